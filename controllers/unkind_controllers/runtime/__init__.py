@@ -1,0 +1,1 @@
+"""What the reference controllers share: a client, informers, a work queue and process plumbing."""

@@ -1,0 +1,55 @@
+"""What every controller's `__main__` needs: options, logging, signals and an exit code."""
+
+import argparse
+import logging
+import os
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+from .client import Client, KubeconfigError
+
+log = logging.getLogger(__name__)
+
+
+def argument_parser(name: str, description: str, bugs: Iterable[str]) -> argparse.ArgumentParser:
+    """A parser with the shared options, to which a controller adds its own."""
+    parser = argparse.ArgumentParser(prog=f"python -m unkind_controllers.{name}", description=description)
+    parser.add_argument("--kubeconfig", default=os.environ.get("KUBECONFIG"), help="default: $KUBECONFIG")
+    parser.add_argument("--bug", choices=sorted(bugs), help="run with this known bug")
+    parser.add_argument("--verbose", action="store_true", help="log at debug level")
+    return parser
+
+
+def run(parser: argparse.ArgumentParser, start: Callable[[Client, argparse.Namespace], object]) -> NoReturn:
+    """Call `start`, which may block or return, and live on until a signal (exit 0) or a thread dies (1)."""
+    options = parser.parse_args()
+    if not options.kubeconfig:
+        parser.error(
+            "no cluster is named: pass --kubeconfig or set KUBECONFIG (~/.kube/config is never assumed)"
+        )
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(threadName)s: %(message)s")
+    if options.verbose:
+        logging.getLogger("unkind_controllers").setLevel(logging.DEBUG)
+
+    exit_codes: queue.SimpleQueue[int] = queue.SimpleQueue()  # unlike an Event, safe in a signal handler
+
+    def thread_died(death: threading.ExceptHookArgs) -> None:
+        log.critical("exiting, because this thread died", exc_info=death.exc_value)
+        exit_codes.put(1)
+
+    threading.excepthook = thread_died
+    for signum in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(signum, lambda *_: exit_codes.put(0))
+    try:
+        client = Client.from_path(options.kubeconfig)
+    except KubeconfigError as error:
+        parser.error(str(error))
+    threading.Thread(target=start, args=(client, options), name="start", daemon=True).start()
+    code = exit_codes.get()
+    # All state is in the cluster, so there is nothing to save and no reason to wait for a blocked thread.
+    sys.stdout.flush()
+    os._exit(code)
