@@ -3,7 +3,6 @@
 import argparse
 import logging
 import os
-import queue
 import signal
 import sys
 import threading
@@ -35,21 +34,28 @@ def run(parser: argparse.ArgumentParser, start: Callable[[Client, argparse.Names
     if options.verbose:
         logging.getLogger("unkind_controllers").setLevel(logging.DEBUG)
 
-    exit_codes: queue.SimpleQueue[int] = queue.SimpleQueue()  # unlike an Event, safe in a signal handler
-
-    def thread_died(death: threading.ExceptHookArgs) -> None:
-        log.critical("exiting, because this thread died", exc_info=death.exc_value)
-        exit_codes.put(1)
-
-    threading.excepthook = thread_died
+    threading.excepthook = _thread_died
+    # A signal can land on any thread, and only this pipe is then sure to wake the main one.
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
     for signum in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(signum, lambda *_: exit_codes.put(0))
+        signal.signal(signum, lambda *_: None)
     try:
         client = Client.from_path(options.kubeconfig)
     except KubeconfigError as error:
         parser.error(str(error))
     threading.Thread(target=start, args=(client, options), name="start", daemon=True).start()
-    code = exit_codes.get()
+    os.read(signals, 1)
+    _exit(0)
+
+
+def _thread_died(death: threading.ExceptHookArgs) -> NoReturn:
+    log.critical("exiting, because this thread died", exc_info=death.exc_value)
+    _exit(1)
+
+
+def _exit(code: int) -> NoReturn:
     # All state is in the cluster, so there is nothing to save and no reason to wait for a blocked thread.
     sys.stdout.flush()
     os._exit(code)
