@@ -1,0 +1,192 @@
+"""The local back end: the real control plane as processes on this machine, with simulated nodes."""
+
+import shutil
+import signal
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from unkind.clusters import reset
+from unkind.clusters.collector import OwnerWatch
+from unkind.clusters.plane import (
+    APISERVER,
+    CLIENT_COMPONENTS,
+    CONTROLLER_MANAGER,
+    ETCD,
+    NODE,
+    START_TIMEOUT,
+    ClusterSpec,
+    ControlPlane,
+)
+from unkind.clusters.simulated.fleet import Fleet
+from unkind.kube.connection import write_kubeconfig
+from unkind.model.errors import HarnessError
+from unkind.model.events import Change
+from unkind.model.objects import Object
+from unkind.system.background import Background, poll
+from unkind.system.certificates import Authority
+from unkind.system.ports import LOOPBACK, Port
+from unkind.system.process import Process, log_tail
+from unkind.tools import catalog
+
+# A socket in the cluster's private folder, which no other user can reach. Relative, to fit any TMPDIR.
+_ETCD_SOCKET = "etcd.sock:0"
+_PEER_URL = "unix://peer.sock:0"
+_ENVIRONMENT = {"GOGC": "400"}
+
+
+class LocalPlane(ControlPlane):
+    backend = "local"
+    has_real_nodes = False
+
+    def __init__(self, spec: ClusterSpec, folder: Path, background: Background) -> None:
+        super().__init__(spec, folder, background)
+        self._port = Port()
+        self._processes: dict[str, Process] = {}
+        self._lock = threading.RLock()
+        self._log_offsets: dict[str, int] = {}
+        self._fleet: Fleet | None = None
+
+    def boot(self) -> None:
+        self._commands = {part: self._command(part) for part in (ETCD, APISERVER, *CLIENT_COMPONENTS)}
+        self._write_credentials()
+        self._launch(ETCD)
+        # An apiserver that finds no socket backs off for a second.
+        poll(self._etcd_listens, START_TIMEOUT, lambda: f"etcd did not start:\n{log_tail(self._log(ETCD))}")
+        self._launch(APISERVER)
+        self.connect()
+        self.await_ready()
+        for component in CLIENT_COMPONENTS:
+            self._launch(component)
+        self.discover()
+        self._baseline = reset.Baseline.of(self)
+
+    def suits(self, spec: ClusterSpec) -> bool:
+        return (spec.kubernetes, spec.feature_gates) == (self.spec.kubernetes, self.spec.feature_gates)
+
+    def begin_run(self, spec: ClusterSpec, on_failure: Callable[[BaseException], None]) -> None:
+        self._owners = OwnerWatch()
+        self._fleet = Fleet(self.connection, self.version, on_failure)
+        self.node_names = self.background.run(self._fleet.start(spec.nodes, spec.capacity))
+
+    def end_run(self) -> None:
+        if self._fleet:
+            fleet, self._fleet = self._fleet, None
+            self.background.run(fleet.close())
+
+    def observe(self, change: Change, obj: Object) -> None:
+        if self._owners.needs_new_collector(change, obj):
+            self.background.loop.run_in_executor(None, self._restart_controller_manager)
+
+    def reset(self) -> str | None:
+        self._log_offsets = {part: self._log(part).stat().st_size for part in self._commands}
+        for component in CLIENT_COMPONENTS:
+            self.revive(component)
+        return self._baseline.restore()
+
+    def kill(self, part: str) -> None:
+        if self._fleet and part.startswith(NODE):
+            self.background.run(self._fleet.kill(part.removeprefix(NODE)))
+            return
+        with self._lock:
+            if process := self._processes.pop(part, None):
+                process.kill()
+
+    def revive(self, part: str) -> None:
+        if self._fleet and part.startswith(NODE):
+            self.background.run(self._fleet.revive(part.removeprefix(NODE)))
+            return
+        with self._lock:
+            if part not in self._processes:
+                self._launch(part)
+
+    def set_frozen(self, part: str, frozen: bool) -> None:
+        if self._fleet and part.startswith(NODE):
+            self.background.run(self._fleet.set_frozen(part.removeprefix(NODE), frozen))
+        elif process := self._processes.get(part):
+            process.send(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def check(self) -> None:
+        with self._lock:
+            for part, process in self._processes.items():
+                if process.exit_code is not None:
+                    raise HarnessError(f"{part} died with exit code {process.exit_code}:\n{log_tail(self._log(part))}")
+
+    def save_logs(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        for part in self._commands:
+            with self._log(part).open("rb") as source, (folder / f"{part}.log").open("wb") as copy:
+                source.seek(self._log_offsets.get(part, 0))
+                shutil.copyfileobj(source, copy)
+
+    def close(self) -> None:
+        self.end_run()
+        for part in reversed(list(self._processes)):
+            self.kill(part)
+        if hasattr(self, "connection"):
+            self.connection.close()
+        self._port.release()
+
+    def _restart_controller_manager(self) -> None:
+        with self._lock:
+            if CONTROLLER_MANAGER in self._processes:  # otherwise the test has taken it over
+                self.kill(CONTROLLER_MANAGER)
+                self._launch(CONTROLLER_MANAGER)
+
+    def _etcd_listens(self) -> bool:
+        self.check()
+        return (self.folder / _ETCD_SOCKET).exists()
+
+    def _log(self, part: str) -> Path:
+        return self.folder / f"{part}.log"
+
+    def _launch(self, part: str) -> None:
+        with self._log(part).open("ab") as log:
+            self._processes[part] = Process(self._commands[part], output=log, env=_ENVIRONMENT, cwd=self.folder)
+
+    def _write_credentials(self) -> None:
+        authority = Authority()
+        (self.folder / "ca.crt").write_bytes(authority.certificate)
+        authority.server(LOOPBACK, "localhost").save(self.folder, "apiserver")
+        authority.client("service-accounts").save(self.folder, "sa")
+        admin = authority.client("unkind", "system:masters")
+        write_kubeconfig(self.kubeconfig, f"https://{self._port.address}", authority.certificate, admin)
+
+    def _command(self, part: str) -> list[str]:
+        if part in CLIENT_COMPONENTS:
+            return self.component_command(part, self.kubeconfig)
+        program = str(catalog.locate(part, self.spec.kubernetes))
+        if part == ETCD:
+            return [
+                program,
+                "--data-dir=etcd",
+                f"--listen-client-urls=unix://{_ETCD_SOCKET}",
+                f"--advertise-client-urls=unix://{_ETCD_SOCKET}",
+                f"--listen-peer-urls={_PEER_URL}",
+                f"--initial-advertise-peer-urls={_PEER_URL}",
+                f"--initial-cluster=default={_PEER_URL}",
+                "--heartbeat-interval=10",
+                "--election-timeout=50",
+                "--unsafe-no-fsync",
+                "--log-level=warn",
+            ]
+        return [
+            program,
+            f"--etcd-servers=unix://{_ETCD_SOCKET}",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self._port.number}",
+            "--endpoint-reconciler-type=none",
+            "--cert-dir=.",
+            "--tls-cert-file=apiserver.crt",
+            "--tls-private-key-file=apiserver.key",
+            "--client-ca-file=ca.crt",
+            "--anonymous-auth=false",
+            "--authorization-mode=Node,RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+            "--service-account-key-file=sa.key",
+            "--service-account-signing-key-file=sa.key",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--allow-privileged=true",
+            *self.spec.gate_flags,
+        ]

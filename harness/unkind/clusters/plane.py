@@ -1,0 +1,131 @@
+"""What the harness needs from a control plane, whichever back end provides it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from unkind.kube.client import Client
+from unkind.kube.connection import Connection, Unreachable
+from unkind.kube.discovery import Discovery, Resource
+from unkind.model.errors import ApiError
+from unkind.model.events import Change
+from unkind.model.objects import Object
+from unkind.system.background import Background, poll
+from unkind.system.ports import LOOPBACK
+from unkind.tools import catalog
+
+APISERVER, ETCD = "kube-apiserver", "etcd"
+CONTROLLER_MANAGER, SCHEDULER = "kube-controller-manager", "kube-scheduler"
+CLIENT_COMPONENTS = (CONTROLLER_MANAGER, SCHEDULER)
+NODE = "node/"
+START_TIMEOUT = 120
+
+
+@dataclass(frozen=True)
+class ClusterSpec:
+    kubernetes: str
+    nodes: int = 1
+    feature_gates: tuple[tuple[str, bool], ...] = ()
+    capacity: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def gate_flags(self) -> list[str]:
+        gates = ",".join(f"{gate}={str(enabled).lower()}" for gate, enabled in self.feature_gates)
+        return [f"--feature-gates={gates}"] if gates else []
+
+
+class ControlPlane(ABC):
+    """A part is one of the four components, or "node/NAME"."""
+
+    backend: str
+    has_real_nodes = True
+    is_ours = True
+    webhook_host = LOOPBACK  # where the apiserver can reach this machine
+
+    def __init__(self, spec: ClusterSpec, folder: Path, background: Background) -> None:
+        self.spec, self.folder, self.background = spec, folder, background
+        self.kubeconfig = folder / "kubeconfig"
+        self.node_names: list[str] = []
+
+    @abstractmethod
+    def boot(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Must also work after a boot that failed half-way."""
+
+    @abstractmethod
+    def kill(self, part: str) -> None: ...
+
+    @abstractmethod
+    def revive(self, part: str) -> None: ...
+
+    @abstractmethod
+    def set_frozen(self, part: str, frozen: bool) -> None: ...
+
+    @abstractmethod
+    def save_logs(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def reset(self) -> str | None:
+        """Undoes a run. Returns what could not be undone, if anything."""
+
+    def suits(self, spec: ClusterSpec) -> bool:
+        return spec == self.spec
+
+    def begin_run(self, spec: ClusterSpec, on_failure: Callable[[BaseException], None]) -> None:  # noqa: B027
+        """For what a back end provides anew to each run."""
+
+    def end_run(self) -> None:  # noqa: B027
+        """Stops what `begin_run` started."""
+
+    def observe(self, change: Change, obj: Object) -> None:  # noqa: B027
+        """Called on the background loop with each recorded change."""
+
+    def adopt(self, resource: Resource, obj: Object) -> None:  # noqa: B027
+        """Called with each object that the run has created."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raises if a part has died that no fault killed."""
+
+    def component_command(self, component: str, kubeconfig: Path | str) -> list[str]:
+        """Runs kube-scheduler or kube-controller-manager on this machine."""
+        command = [
+            str(catalog.locate(component, self.spec.kubernetes)),
+            f"--kubeconfig={kubeconfig}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=200",
+            "--kube-api-burst=400",
+            *self.spec.gate_flags,
+        ]
+        if component == CONTROLLER_MANAGER:
+            command += [
+                f"--root-ca-file={self.folder / 'ca.crt'}",
+                f"--service-account-private-key-file={self.folder / 'sa.key'}",
+                f"--flex-volume-plugin-dir={self.folder / 'plugins'}",
+            ]
+        return command
+
+    def connect(self, context: str | None = None) -> None:
+        self.connection = Connection(self.kubeconfig, self.folder, context)
+
+    def discover(self) -> None:
+        self.discovery = Discovery(self.connection)
+        self.client = Client(self.connection, self.discovery)
+        self.version: str = self.connection.request("GET", "/version")["gitVersion"].lstrip("v").partition("-")[0]
+
+    def await_ready(self) -> None:
+        refusal = ""
+
+        def is_ready() -> bool:
+            nonlocal refusal
+            self.check()
+            try:
+                return bool(self.connection.request("GET", "/readyz", timeout=5))
+            except (ApiError, Unreachable) as error:
+                refusal = str(error)
+                return False
+
+        poll(is_ready, START_TIMEOUT, lambda: f"The apiserver was not ready within {START_TIMEOUT}s: {refusal}")

@@ -1,0 +1,67 @@
+"""Hands out clean control planes, reusing one whenever its reset can be verified."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from unkind.clusters.plane import ClusterSpec, ControlPlane
+from unkind.model.errors import HarnessError
+from unkind.system.background import Background
+from unkind.system.scratch import Scratch
+
+Provider = Callable[[ClusterSpec, Path, Background], ControlPlane]
+_MOST_IDLE = 4
+
+
+class Pool:
+    def __init__(self, provider: Provider, scratch: Scratch, background: Background) -> None:
+        self._provider, self._scratch, self._background = provider, scratch, background
+        self._idle: list[ControlPlane] = []
+        self._all: list[ControlPlane] = []
+
+    def acquire(self, spec: ClusterSpec, note: Callable[[str], None]) -> ControlPlane:
+        while plane := self._take_idle(spec):
+            try:
+                plane.check()
+                difference = plane.reset()
+            except HarnessError as error:
+                difference = str(error)
+            if difference is None:
+                return plane
+            note(f"a used cluster is replaced, because {difference}")
+            self.discard(plane)
+        plane = self._provider(spec, self._scratch.folder("cluster"), self._background)
+        self._all.append(plane)
+        try:
+            plane.boot()
+        except BaseException:
+            self.discard(plane)
+            raise
+        return plane
+
+    def release(self, plane: ControlPlane, *, is_sound: bool) -> None:
+        if not is_sound:
+            self.discard(plane)
+            return
+        plane.end_run()
+        self._idle.append(plane)
+        while len(self._idle) > _MOST_IDLE:
+            self.discard(self._idle.pop(0))
+
+    def discard(self, plane: ControlPlane) -> None:
+        try:
+            plane.close()
+        finally:
+            self._all.remove(plane)
+            shutil.rmtree(plane.folder, ignore_errors=True)
+
+    def close(self) -> None:
+        self._idle.clear()
+        for plane in list(self._all):
+            self.discard(plane)
+
+    def _take_idle(self, spec: ClusterSpec) -> ControlPlane | None:
+        plane = next((plane for plane in reversed(self._idle) if plane.suits(spec)), None)
+        if plane:
+            self._idle.remove(plane)
+        return plane

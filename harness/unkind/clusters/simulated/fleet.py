@@ -1,0 +1,79 @@
+"""A cluster's simulated nodes, and the watches that feed them. For use on the background loop."""
+
+import asyncio
+from collections.abc import Callable
+
+from unkind.clusters.simulated.node import SimulatedNode
+from unkind.kube.connection import Connection, Unreachable
+from unkind.kube.streaming import AsyncClient
+from unkind.model.errors import ApiError
+from unkind.model.objects import Object, revision_of
+from unkind.system.background import Tasks
+
+_RETRY_PAUSE = 0.1
+
+
+class Fleet:
+    def __init__(self, connection: Connection, version: str, on_failure: Callable[[BaseException], None]) -> None:
+        self._connection, self._version = connection, version
+        self._tasks = Tasks(on_failure)
+        self._nodes: dict[str, SimulatedNode] = {}
+
+    async def start(self, count: int, capacity: dict[str, str]) -> list[str]:
+        self._client = AsyncClient(self._connection)
+        for number in range(1, count + 1):
+            node = SimulatedNode(number, self._client, self._tasks)
+            self._nodes[node.name] = node
+            await node.register(self._version, capacity)
+        if self._nodes:
+            self._tasks.spawn(self._follow("/api/v1/nodes", self._node_changed))
+            self._tasks.spawn(self._follow("/api/v1/pods", self._pod_changed))
+        return list(self._nodes)
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+        await self._client.close()
+
+    async def kill(self, name: str) -> None:
+        self._nodes[name].crash()
+
+    async def revive(self, name: str) -> None:
+        self._nodes[name].awake.set()
+        self._tasks.spawn(self._nodes[name].report_ready())
+
+    async def set_frozen(self, name: str, frozen: bool) -> None:
+        if frozen:
+            self._nodes[name].awake.clear()
+        else:
+            await self.revive(name)
+
+    def _node_changed(self, obj: Object, exists: bool) -> None:
+        if exists and (node := self._nodes.get(obj["metadata"]["name"])):
+            node.obj = obj
+
+    def _pod_changed(self, pod: Object, exists: bool) -> None:
+        if node := self._nodes.get(pod["spec"].get("nodeName")):
+            if exists:
+                node.update(pod)
+            else:
+                node.forget(pod["metadata"]["uid"])
+
+    async def _follow(self, path: str, changed: Callable[[Object, bool], None]) -> None:
+        known: dict[str, Object] = {}
+        while True:
+            try:
+                listing = await self._client.request("GET", path)
+                listed = {obj["metadata"]["uid"]: obj for obj in listing["items"] or []}
+                for uid in known.keys() - listed.keys():
+                    changed(known[uid], False)
+                known = listed
+                for obj in sorted(known.values(), key=lambda obj: obj["metadata"]["creationTimestamp"]):
+                    changed(obj, True)
+                async for action, obj in self._client.watch(path, revision_of(listing)):
+                    if action == "DELETED":
+                        changed(known.pop(obj["metadata"]["uid"], obj), False)
+                    elif action != "BOOKMARK":
+                        known[obj["metadata"]["uid"]] = obj
+                        changed(obj, True)
+            except (ApiError, Unreachable):
+                await asyncio.sleep(_RETRY_PAUSE)

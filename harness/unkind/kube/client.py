@@ -1,0 +1,135 @@
+"""The test's own reads and writes, for any kind."""
+
+from collections.abc import Callable
+from typing import Any
+
+from unkind.kube.connection import JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Connection
+from unkind.kube.discovery import Discovery, Resource, UnknownResource
+from unkind.model.errors import ApiError, UsageError
+from unkind.model.objects import Object, split_reference
+from unkind.system.background import poll
+
+CRDS = "customresourcedefinitions.apiextensions.k8s.io"
+_APPLY = {"Content-Type": "application/apply-patch+yaml"}
+_SET_BY_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
+_NEEDED_FIRST = ("CustomResourceDefinition", "Namespace")
+
+
+def in_apply_order(objects: list[Object]) -> list[Object]:
+    return sorted(objects, key=lambda obj: obj["kind"] not in _NEEDED_FIRST)
+
+
+class Client:
+    def __init__(self, connection: Connection, discovery: Discovery) -> None:
+        self.connection, self.discovery = connection, discovery
+        self.before_write: Callable[[Resource], None] = lambda resource: None
+        self.on_created: Callable[[Resource, Object], None] = lambda resource, obj: None
+
+    def locate(self, reference: str) -> tuple[Resource, str]:
+        spelling, name = split_reference(reference)
+        if name is None:
+            raise UsageError(f"'{reference}' names no single object. Write it as in '{spelling}/NAME'.")
+        return self.discovery.named(spelling), name
+
+    def get(self, reference: str, namespace: str) -> Object:
+        resource, name = self.locate(reference)
+        return self.connection.request("GET", resource.path(namespace, name))
+
+    def find(self, path: str) -> Object | None:
+        try:
+            return self.connection.request("GET", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def select(self, spelling: str, namespace: str, selector: str | None) -> list[Object]:
+        resource = self.discovery.named(spelling)
+        items = self.connection.request("GET", resource.path(namespace), query={"labelSelector": selector})
+        return [{"apiVersion": resource.api_version, "kind": resource.kind, **i} for i in items["items"] or []]
+
+    def apply(self, obj: Object, namespace: str | None) -> Object:
+        resource, namespace, body = self._prepare(obj, namespace)
+        if not (name := body["metadata"].get("name")):
+            raise UsageError(f"A {obj['kind']} needs metadata.name to be applied. For generateName, use create.")
+        path = resource.path(namespace, str(name))
+        is_new = self.find(path) is None
+        query = {"fieldManager": "unkind", "force": "true", "fieldValidation": "Strict"}
+        stored = self.connection.request("PATCH", path, body, query=query, headers=_APPLY)
+        return self._written(resource, stored, is_new=is_new)
+
+    def create(self, obj: Object, namespace: str | None) -> Object:
+        resource, namespace, body = self._prepare(obj, namespace)
+        stored = self.connection.request("POST", resource.path(namespace), body, query={"fieldValidation": "Strict"})
+        return self._written(resource, stored, is_new=True)
+
+    def patch(
+        self, reference: str, patch: Any, namespace: str, subresource: str | None, *, strategic: bool = False
+    ) -> Object:
+        resource, name = self.locate(reference)
+        if subresource and subresource not in resource.subresources:
+            has = ", ".join(sorted(resource.subresources)) or "none"
+            raise UsageError(f"{resource.name} has no subresource '{subresource}'. It has: {has}.")
+        self.before_write(resource)
+        headers = JSON_PATCH if isinstance(patch, list) else STRATEGIC_PATCH if strategic else MERGE_PATCH
+        path = resource.path(namespace, name, subresource)
+        return self.connection.request("PATCH", path, patch, query={"fieldValidation": "Strict"}, headers=headers)
+
+    def delete(self, reference: str, namespace: str, options: Object) -> None:
+        resource, name = self.locate(reference)
+        self.before_write(resource)
+        self.connection.request("DELETE", resource.path(namespace, name), options)
+
+    def token_for(self, service_account: str) -> str:
+        namespace, _, name = service_account.rpartition("/")
+        path = f"/api/v1/namespaces/{namespace or 'default'}/serviceaccounts/{name}"
+        if self.find(path) is None:
+            raise UsageError(f"There is no ServiceAccount {service_account}. Apply it before the controller starts.")
+        return str(
+            self.connection.request("POST", f"{path}/token", {"spec": {"expirationSeconds": 86400}})["status"]["token"]
+        )
+
+    def await_service_account(self, namespace: str) -> None:
+        """Until it exists, the apiserver refuses the namespace's pods."""
+        poll(
+            lambda: self.find(f"/api/v1/namespaces/{namespace}/serviceaccounts/default"),
+            60,
+            lambda: f"Namespace {namespace} got no default ServiceAccount. Is kube-controller-manager running?",
+        )
+
+    def _prepare(self, obj: Object, namespace: str | None) -> tuple[Resource, str, Object]:
+        resource = self.discovery.of_kind(obj["apiVersion"], obj["kind"])
+        metadata = {key: value for key, value in (obj.get("metadata") or {}).items() if key not in _SET_BY_SERVER}
+        own = metadata.pop("namespace", None)
+        if resource.namespaced and own and namespace and own != namespace:
+            raise UsageError(
+                f"{obj['kind']} {metadata.get('name')} is in namespace '{own}', not '{namespace}'. Name only one."
+            )
+        self.before_write(resource)
+        return resource, own or namespace or "default", {**obj, "metadata": metadata}
+
+    def _written(self, resource: Resource, stored: Object, *, is_new: bool) -> Object:
+        if is_new:
+            self.on_created(resource, stored)
+        if resource.name == CRDS:
+            self._await_served(resource, stored)
+        return stored
+
+    def _await_served(self, definitions: Resource, crd: Object) -> None:
+        spec, name = crd["spec"], crd["metadata"]["name"]
+
+        def is_served() -> bool:
+            current = self.connection.request("GET", definitions.path(name=name))
+            for condition in current["status"].get("conditions") or []:
+                if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
+                    raise UsageError(f"The CRD {name} cannot be served: {condition['message']}. Rename it.")
+            try:
+                for version in spec["versions"]:
+                    if version["served"]:
+                        self.discovery.of_kind(f"{spec['group']}/{version['name']}", spec["names"]["kind"])
+            except UnknownResource:
+                return False
+            return True
+
+        self.discovery.refresh()
+        poll(is_served, 30, lambda: f"The apiserver did not begin to serve the CRD {name} within 30s.")

@@ -1,0 +1,185 @@
+"""The test's handle on a cluster."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from unkind.checks.check import Check, Mode
+from unkind.checks.conditions import Expectations, Test, condition, show
+from unkind.checks.replay import Query, Replay
+from unkind.kube.client import in_apply_order
+from unkind.kube.manifests import Source, read_manifests
+from unkind.lab.components import Component, Components
+from unkind.lab.controller import Controller
+from unkind.lab.referee import advance
+from unkind.lab.run import Run
+from unkind.lab.site import Site
+from unkind.model.errors import UsageError
+from unkind.model.events import Change
+from unkind.model.objects import Object, Selector
+from unkind.model.units import Duration, format_seconds, seconds
+from unkind.model.verdict import Verdict
+
+
+class Cluster:
+    """Made by `Lab.cluster`. Its own requests go straight to the apiserver, and meet no fault.
+
+    An object is named as in "pod/web-0", and a resource as in "pods", in any spelling that kubectl accepts.
+    The namespace defaults to "default"; lists and checks take "*" for all.
+    """
+
+    def __init__(self, run: Run, site: Site) -> None:
+        self._run, self._site = run, site
+        self._components = Components(run, site)
+        self.name: str = site.name
+        self.backend: str = site.plane.backend
+        self.version: str = site.plane.version
+        self.kubeconfig: Path = site.plane.kubeconfig
+        self.nodes: list[str] = list(site.plane.node_names)
+
+    def apply(self, *sources: Source, namespace: str | None = None) -> list[Object]:
+        """Creates or updates the objects in dicts, files and folders, and returns them as stored."""
+        objects = in_apply_order([obj for source in sources for obj in read_manifests(source)])
+        return [self._write("apply", self._site.client.apply, obj, namespace) for obj in objects]
+
+    def create(self, obj: Mapping[str, Any], *, namespace: str | None = None) -> Object:
+        """Unlike `apply`, it fails if the object exists, and it accepts generateName."""
+        return self._write("create", self._site.client.create, read_manifests([obj])[0], namespace)
+
+    def get(self, reference: str, *, namespace: str | None = None) -> Object:
+        return self._site.client.get(reference, namespace or "default")
+
+    def patch(
+        self,
+        reference: str,
+        patch: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *,
+        namespace: str | None = None,
+        subresource: str | None = None,
+    ) -> Object:
+        """A dict is a merge patch, and a list a JSON patch."""
+        body = dict(patch) if isinstance(patch, Mapping) else patch
+        client = self._site.client
+        shown = "" if client.locate(reference)[0].name == "secrets" else f" {show(body, 120)}"
+        self._run.step(f"patch {reference}{shown} on {self.name}")
+        return client.patch(reference, body, namespace or "default", subresource)
+
+    def delete(self, reference: str, *, namespace: str | None = None, grace_period: int | None = None) -> None:
+        """Asks for the deletion, dependents included. To wait for it, use `eventually(..., exists=False)`."""
+        self._run.step(f"delete {reference} on {self.name}")
+        options = {"gracePeriodSeconds": grace_period, "propagationPolicy": "Background"}
+        self._site.client.delete(reference, namespace or "default", options)
+
+    def always(
+        self,
+        name: str,
+        what: str | Sequence[str],
+        test: Test | None = None,
+        *,
+        namespace: str | None = None,
+        selector: str | None = None,
+        **expected: Unpack[Expectations],
+    ) -> None:
+        """Must hold now and after every recorded change. The next wait, or the end of the test, raises if not."""
+        check = self._check("always", name, Query.of(self.name, what, namespace, selector), test, expected, "")
+        self._run.referee.stand(check, self._site.drain)
+
+    def eventually(
+        self,
+        what: str | Sequence[str],
+        test: Test | None = None,
+        *,
+        within: Duration = "30s",
+        name: str | None = None,
+        namespace: str | None = None,
+        selector: str | None = None,
+        **expected: Unpack[Expectations],
+    ) -> Any:
+        """Waits until it holds, and returns the object or the list that it held for."""
+        query, timeout = Query.of(self.name, what, namespace, selector), seconds(within)
+        check = self._check("eventually", name, query, test, expected, f" within {format_seconds(timeout)}")
+        self._judge_for(check, timeout)
+        state = check.replay.state
+        if query.name:
+            return next(iter(state[0]), None)
+        return state if len(state) > 1 else state[0]
+
+    def consistently(
+        self,
+        what: str | Sequence[str],
+        test: Test | None = None,
+        *,
+        for_: Duration,
+        name: str | None = None,
+        namespace: str | None = None,
+        selector: str | None = None,
+        **expected: Unpack[Expectations],
+    ) -> None:
+        """Must hold now and after every change in the time given."""
+        query, length = Query.of(self.name, what, namespace, selector), seconds(for_)
+        self._judge_for(
+            self._check("consistently", name, query, test, expected, f" for {format_seconds(length)}"), length
+        )
+
+    def changes(self, what: str, *, namespace: str | None = None, selector: str | None = None) -> list[Change]:
+        """The recorded changes of an object or a resource, up to this moment."""
+        query = Query.of(self.name, what, namespace, selector)
+        if unknown := self._site.try_to_record(query.resources[0]):
+            raise unknown
+        replay = Replay(self._run.history, query, 0)
+        self._site.drain(replay.resources)
+        return [*replay.changes()]
+
+    def component(self, name: str) -> Controller | Component:
+        """A target for faults.
+
+        "kube-scheduler" and "kube-controller-manager" move behind the proxy, and are then controllers.
+        "kube-apiserver", "etcd" and "node/NAME" can be killed and frozen.
+        """
+        return self._components.get(name)
+
+    def _write(
+        self, verb: str, write: Callable[[Object, str | None], Object], obj: Object, namespace: str | None
+    ) -> Object:
+        self._run.step(f"{verb} {obj['kind'].lower()}/{(obj.get('metadata') or {}).get('name', '')} on {self.name}")
+        stored = write(obj, namespace)
+        if stored["kind"] == "Namespace" and not self._components.is_manager_taken:
+            self._site.client.await_service_account(stored["metadata"]["name"])
+        return stored
+
+    def _check(
+        self, mode: Mode, name: str | None, query: Query, test: Test | None, expected: Expectations, span: str
+    ) -> Check:
+        wanted = condition(query, test, expected)
+        for spelling in query.resources:
+            self._site.try_to_record(spelling)  # an unknown one may yet get its CRD
+        history = self._run.history
+        if resources := Replay(history, query, 0).resources:
+            self._site.drain(resources)  # so that the check starts from the test's own last write
+        summary = f"{query.describe()}: {wanted.description}"
+        self._run.step(f"{mode}{span} {summary}")
+        return Check(name or summary, mode, history, query, wanted, len(history.events), span)
+
+    def _judge_for(self, check: Check, length: float) -> None:
+        referee, drain = self._run.referee, self._site.drain
+
+        def probe() -> object:
+            if not check.replay.resources:
+                for spelling in check.query.resources:
+                    self._site.try_to_record(spelling)
+            return advance(check, drain, catch_up=False)
+
+        if not referee.wait(probe, length):
+            advance(check, drain, catch_up=True)
+        if not check.replay.resources:
+            unknown = next(filter(None, map(self._site.try_to_record, check.query.resources)), None)
+            raise unknown or UsageError(f"{check.query.describe()} was served only after the check had ended.")
+        result = check.conclude()
+        if check.mode == "eventually" and result.verdict == Verdict.FAIL:
+            referee.blame_silence()
+        referee.pronounce(result)
+
+    # Last, because from here on `list` means this method.
+    def list(self, resource: str, *, namespace: str | None = None, selector: str | None = None) -> list[Object]:
+        Selector.parse(selector)
+        return self._site.client.select(resource, namespace or "default", selector)

@@ -1,0 +1,121 @@
+"""The test's handle on a run."""
+
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from unkind.checks import quiet as quietness
+from unkind.clusters.plane import ClusterSpec
+from unkind.lab.cluster import Cluster
+from unkind.lab.controller import Controller
+from unkind.lab.launch import Launch
+from unkind.lab.run import Run
+from unkind.lab.site import Site
+from unkind.model.errors import UsageError
+from unkind.model.units import Duration, format_seconds, quantity, seconds
+from unkind.tools.catalog import kubernetes_version
+
+_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
+
+
+class Lab:
+    """One run, given to a test by the `lab` fixture. Everything that it makes ends with the test."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._clusters: dict[str, Cluster] = {}
+        self.out: Path = run.directory.path
+
+    def cluster(
+        self,
+        name: str | None = None,
+        *,
+        nodes: int = 1,
+        kubernetes: str | None = None,
+        feature_gates: Mapping[str, bool] | None = None,
+        capacity: Mapping[str, str | int] | None = None,
+    ) -> Cluster:
+        """A clean cluster. `capacity` replaces what each simulated node offers of a resource."""
+        name = _new_name("cluster", name, "main", self._clusters)
+        if type(nodes) is not int or nodes < 0:
+            raise UsageError(f"'nodes' is a whole number from 0 up, not {nodes!r}.")
+        for amount in (capacity or {}).values():
+            quantity(amount)
+        spec = ClusterSpec(
+            kubernetes=kubernetes_version(kubernetes or self._run.workshop.settings.kubernetes),
+            nodes=nodes,
+            feature_gates=tuple(sorted((feature_gates or {}).items())),
+            capacity={resource: str(amount) for resource, amount in (capacity or {}).items()},
+        )
+        self._clusters[name] = Cluster(self._run, Site(self._run, name, spec))
+        return self._clusters[name]
+
+    def controller(
+        self,
+        command: str | Sequence[str | os.PathLike[str]],
+        cluster: Cluster,
+        *,
+        name: str | None = None,
+        env: Mapping[str, object] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        service_account: str | None = None,
+        on_exit: str = "fail",
+        start: bool = True,
+    ) -> Controller:
+        """Runs an executable whose KUBECONFIG leads to `cluster` through Toxiproxy and the API proxy.
+
+        It is an administrator unless `service_account` names one, as "NAME" or "NAMESPACE/NAME". If it exits by
+        itself with an error, the check "NAME-stays-up" is violated, unless `on_exit` is "restart" or "ignore".
+        """
+        if not isinstance(cluster, Cluster):
+            raise UsageError(f"A controller runs against a cluster from lab.cluster(), not {cluster!r}.")
+        words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+        launch = Launch(words, {key: str(value) for key, value in (env or {}).items()}, Path(cwd or ".").absolute())
+        launch.verify()
+        name = _new_name("controller", name, "controller", self._run.controllers)
+        controller = Controller(self._run, cluster._site, name, launch, on_exit, service_account)
+        if start:
+            controller.start()
+        return controller
+
+    def expect_violation(self, check: str) -> AbstractContextManager[None]:
+        """The block must violate the check of that name, and ends when it does. Anything else still fails."""
+        return self._run.referee.expecting(check)
+
+    def settle(self, *, quiet: Duration = "1s", within: Duration = "30s") -> None:
+        """Waits until each running controller is connected, and nothing has been written for `quiet`."""
+        run, calm, timeout = self._run, seconds(quiet), seconds(within)
+        run.step("settle")
+        begun, obstacle = run.journal.now(), ""
+
+        def has_settled() -> bool:
+            nonlocal obstacle
+            running = [name for name, process in run.controllers.items() if process.is_running]
+            contacts = quietness.first_contacts(run.history, running)
+            if silent := [name for name, contact in contacts.items() if contact is None]:
+                obstacle = f"{silent[0]} has asked for no object since it started"
+                return False
+            last = quietness.last_activity(run.history)
+            obstacle = quietness.describe(last)
+            since = max([begun, last.time if last else 0, *filter(None, contacts.values())])
+            routes = (route for cluster in self._clusters.values() for route in cluster._site.routes)
+            return run.journal.now() - since >= calm and not any(route.writes_in_flight for route in routes)
+
+        if not run.referee.wait(has_settled, timeout + calm):
+            expected = f"nothing is written for {format_seconds(calm)}, within {format_seconds(timeout)}"
+            run.referee.time_out("settle", expected, obstacle)
+
+
+def _new_name(what: str, name: str | None, default: str, taken: Mapping[str, object]) -> str:
+    if name is None:
+        numbered = (f"{default}-{number}" for number in itertools.count(2))
+        return next(option for option in itertools.chain([default], numbered) if option not in taken)
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise UsageError(f"{name!r} cannot name a {what}. Use letters, digits, '-', '_' and '.'.")
+    if name in taken:
+        raise UsageError(f"There already is a {what} named '{name}'. Give each its own name.")
+    return name

@@ -1,0 +1,77 @@
+"""How a controller's process is started: its command line and its environment."""
+
+import contextlib
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from unkind.model.errors import UsageError
+from unkind.system.process import find_program
+
+_IN_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER")
+
+
+@dataclass
+class Launch:
+    command: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: Path = field(default_factory=Path.cwd)
+
+    def verify(self) -> None:
+        if not self.command:
+            raise UsageError("A controller needs a command, such as ['bin/manager'].")
+        if not self.cwd.is_dir():
+            raise UsageError(f"The controller's working directory {self.cwd} does not exist.")
+        if "KUBECONFIG" in self.env:
+            raise UsageError("unkind sets KUBECONFIG itself, to lead through the proxy. Remove it from env.")
+        program = self.command[0]
+        if find_program(program, self.cwd, self.env.get("PATH", search_path())):
+            return
+        if not (self.cwd / program).is_file():
+            where = f"in {self.cwd}" if os.sep in program else "on PATH"
+            raise UsageError(f"The controller's program '{program}' is not {where}. Build it, or correct the path.")
+        cure = f"Write ./{program}" if os.access(self.cwd / program, os.X_OK) else "Run chmod +x on it"
+        raise UsageError(f"The controller's program '{program}' cannot be run. {cure}, or name its interpreter.")
+
+    def environment(self, kubeconfig: Path) -> dict[str, str]:
+        inherited = {key: value for key, value in os.environ.items() if key not in _IN_CLUSTER}
+        direct = ",".join(filter(None, ["127.0.0.1,localhost", inherited.get("no_proxy") or inherited.get("NO_PROXY")]))
+        ours = {
+            "KUBECONFIG": str(kubeconfig),
+            "HOME": str(_home_for(kubeconfig)),
+            "PATH": search_path(),
+            "NO_PROXY": direct,
+            "no_proxy": direct,
+            "PYTHONUNBUFFERED": "1",
+        }
+        return inherited | ours | {key: _expand(value, inherited | ours | self.env) for key, value in self.env.items()}
+
+    def arguments(self, environment: dict[str, str]) -> list[str]:
+        return [_expand(word, environment) for word in self.command]
+
+
+def search_path() -> str:
+    """As if the environment that unkind is installed in had been activated."""
+    path = os.environ.get("PATH", os.defpath)
+    own = str(Path(sys.executable).parent)
+    return path if sys.prefix == sys.base_prefix or own in path.split(os.pathsep) else own + os.pathsep + path
+
+
+def _expand(word: str, environment: dict[str, str]) -> str:
+    """$(NAME), as in a pod's command. An unknown name stays as it is."""
+    return re.sub(r"\$\((\w+)\)", lambda found: environment.get(found[1], found[0]), word)
+
+
+def _home_for(kubeconfig: Path) -> Path:
+    """The user's home but for ~/.kube, so that a program which ignores KUBECONFIG cannot reach their cluster."""
+    home = kubeconfig.parent / "home"
+    if not home.exists():
+        (home / ".kube").mkdir(parents=True)
+        (home / ".kube" / "config").symlink_to(kubeconfig)
+        with contextlib.suppress(OSError, RuntimeError):  # there may be no home
+            for entry in Path.home().iterdir():
+                if entry.name != ".kube":
+                    (home / entry.name).symlink_to(entry)
+    return home

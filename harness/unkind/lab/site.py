@@ -1,0 +1,94 @@
+"""A control plane while one run uses it: its recorder, its routes, and the faults on its own parts."""
+
+import contextlib
+from collections.abc import Callable
+
+from unkind.clusters.plane import APISERVER, ETCD, ClusterSpec
+from unkind.kube.client import Client
+from unkind.kube.discovery import Resource, UnknownResource
+from unkind.lab.run import Run
+from unkind.model.errors import HarnessError, UsageError
+from unkind.model.events import ClusterEvent
+from unkind.model.objects import revision_of
+from unkind.model.verdict import Verdict
+from unkind.proxy.route import Route
+from unkind.recorder.recorder import COMMON, Recorder
+
+
+class Site:
+    def __init__(self, run: Run, name: str, spec: ClusterSpec) -> None:
+        self._run, self.name = run, name
+        self.routes: list[Route] = []
+        self._struck: list[str] = []
+        self.plane = plane = run.workshop.pool.acquire(spec, run.step)
+        run.last_cleanup.callback(self._release)
+        run.referee.watchdogs.append(plane.check)
+        plane.begin_run(spec, run.journal.fail)
+        nodes = "real" if plane.has_real_nodes else "simulated"
+        run.journal.add(ClusterEvent(cluster=name, backend=plane.backend, kubernetes=plane.version, nodes=nodes))
+        self.recorder = Recorder(plane.connection, plane.discovery, run.journal, name)
+        self.recorder.on_change = plane.observe
+        run.last_cleanup.callback(lambda: run.background.run(self.recorder.close()))
+        run.background.run(self.recorder.start(COMMON if plane.is_ours else ()))
+        run.before_verdict.callback(self.drain)
+        self._client = Client(plane.connection, plane.discovery)
+        self._client.before_write = self.record
+        self._client.on_created = plane.adopt
+
+    @property
+    def client(self) -> Client:
+        if self.recorder.outages:
+            raise UsageError(f"A fault has taken the apiserver of {self.name} down, for the test too. Heal it first.")
+        return self._client
+
+    def record(self, resource: Resource) -> None:
+        self._run.background.run(self.recorder.record(resource))
+
+    def try_to_record(self, spelling: str) -> UnknownResource | None:
+        try:
+            resource = self.plane.discovery.named(spelling)
+        except UnknownResource as error:
+            return error
+        if "watch" not in resource.verbs:
+            raise UsageError(f"{resource.name} cannot be watched, so no check can follow it. Use get or list.")
+        self.record(resource)
+        return None
+
+    def drain(self, resources: list[str] | None = None) -> int | None:
+        return self._run.background.run(self.recorder.drain(resources))
+
+    def revision(self) -> int:
+        return revision_of(self.plane.connection.request("GET", "/api/v1/namespaces", query={"limit": 1}))
+
+    def fresh_revision(self) -> int:
+        """One that no client has seen yet. A write makes it, of a kind that hardly anyone watches."""
+        path = "/apis/node.k8s.io/v1/runtimeclasses"
+        marker = self.plane.connection.request(
+            "POST", path, {"metadata": {"generateName": "unkind-"}, "handler": "none"}
+        )
+        self.plane.connection.request("DELETE", f"{path}/{marker['metadata']['name']}")
+        return revision_of(marker)
+
+    def strike(self, part: str, action: Callable[[], None]) -> bool:
+        if part in self._struck:
+            raise UsageError(f"{part} is already killed or frozen. Heal that fault first.")
+        if part in (APISERVER, ETCD):
+            self._run.background.run(self.recorder.begin_outage())
+        self._struck.append(part)
+        action()
+        return True
+
+    def recover(self, part: str, action: Callable[[], None]) -> None:
+        action()
+        if part in (APISERVER, ETCD):
+            if self.recorder.outages == 1:
+                self.plane.await_ready()
+            self.recorder.outages -= 1
+        self._struck.remove(part)
+
+    def _release(self) -> None:
+        run, pool = self._run, self._run.workshop.pool
+        if run.outcome is None or run.outcome.verdict != Verdict.PASS:
+            with contextlib.suppress(OSError, HarnessError):  # the verdict matters more than its extras
+                self.plane.save_logs(run.directory.logs / self.name)
+        pool.release(self.plane, is_sound=not self._struck)

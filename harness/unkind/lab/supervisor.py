@@ -1,0 +1,145 @@
+"""A controller's process through its starts and ends, each of which goes into the history."""
+
+import signal
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from unkind.checks.explain import explain
+from unkind.lab.run import Run
+from unkind.model.errors import UsageError
+from unkind.model.events import CheckEvent, ProcessEvent, Request
+from unkind.model.verdict import Verdict
+from unkind.system.logs import LogPump
+from unkind.system.process import Process, log_tail
+
+ON_EXIT = ("fail", "restart", "ignore")
+_STOP_GRACE = 10
+_RESTART_PAUSE = 0.2
+
+
+@dataclass
+class _Life:
+    pump: LogPump
+    process: Process | None = None
+    is_ending: bool = False  # by our hand
+    exit_code: int | None = None
+
+
+class Supervisor:
+    def __init__(self, run: Run, name: str, spawn: Callable[[int], Process], on_exit: str) -> None:
+        self._run, self._name, self._spawn, self._on_exit = run, name, spawn, on_exit
+        self.log = run.directory.logs / f"{name}.log"
+        self.log.touch()
+        self._lock = threading.RLock()
+        self._life: _Life | None = None
+        self._unexplained: int | None = None
+        self._is_closed = False
+        self.is_exit_awaited = False
+        run.referee.alarms.append(self._alarm)
+
+    @property
+    def is_running(self) -> bool:
+        return (life := self._life) is not None and life.exit_code is None
+
+    @property
+    def exit_code(self) -> int | None:
+        return life.exit_code if (life := self._life) else None
+
+    @property
+    def pid(self) -> int | None:
+        return life.process.pid if (life := self._life) and life.process and self.is_running else None
+
+    def start(self) -> None:
+        with self._lock:
+            if self.is_running:
+                raise UsageError(f"Controller '{self._name}' is already running. Use restart, or stop it first.")
+            if self._is_closed:
+                return
+            self.end(graceful=False)
+            life = _Life(LogPump(self.log, self._run.journal.now, lambda: self._ended(life)))
+            self._record("started")
+            try:
+                life.process = self._spawn(life.pump.fd)
+                self._life = life
+            finally:
+                life.pump.start()
+
+    def revive(self) -> None:
+        with self._lock:
+            if not self.is_running:
+                self.start()
+
+    def restart(self) -> None:
+        with self._lock:
+            self.end(graceful=False)
+            self.start()
+
+    def end(self, *, graceful: bool) -> bool:
+        """Returns whether it was running."""
+        with self._lock:
+            life, was_running = self._life, self.is_running
+            if life and life.process:
+                life.is_ending = life.process.exit_code is None
+                if graceful:
+                    life.process.stop(_STOP_GRACE)
+                life.process.kill()
+                life.pump.join()
+                if life.is_ending:
+                    self._record("stopped" if graceful else "killed")
+            return was_running
+
+    def set_frozen(self, frozen: bool) -> bool:
+        with self._lock:
+            if self._life and self._life.process and self.is_running:
+                self._life.process.send(signal.SIGSTOP if frozen else signal.SIGCONT)
+                self._record("frozen" if frozen else "thawed")
+            return self.is_running
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self.end(graceful=False)
+
+    def explain_exit(self) -> None:
+        self._unexplained = None
+
+    def _ended(self, life: _Life) -> None:
+        if life.process is None:
+            return
+        code = life.process.wait()
+        if life.is_ending:
+            life.exit_code = code
+            return
+        was_heard = any(request.controller == self._name for request in self._run.history.of(Request))
+        if self._on_exit == "restart" and was_heard:
+            self._run.later(_RESTART_PAUSE, lambda: self._restart_after(life))
+        elif self._on_exit != "ignore" and (code or not was_heard):
+            self._unexplained = code
+        life.exit_code = code
+        self._record("exited", f"exit code {code}")
+
+    def _restart_after(self, life: _Life) -> None:
+        with self._lock:
+            if self._life is life:
+                self.start()
+
+    def _alarm(self) -> CheckEvent | None:
+        """The built-in check that a controller does not die unasked."""
+        if (code := self._unexplained) is None or self.is_exit_awaited:
+            return None
+        self._unexplained = None
+        history, name = self._run.history, f"{self._name}-stays-up"
+        ending = f"exited with code {code}. Its log ends:\n{log_tail(self.log)}"
+        if not any(request.controller == self._name for request in history.of(Request)):
+            message = f"Controller '{self._name}' never used the proxy: it {ending}"
+            return CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=message)
+        message = (
+            f"Check '{name}' was violated: controller '{self._name}' {ending}\n"
+            f"{explain(history, None, '', len(history.events))}\n"
+            "  If it is meant to exit, await that, or set on_exit to restart or ignore."
+        )
+        return CheckEvent(name=name, verdict=Verdict.FAIL, message=message)
+
+    def _record(self, state: str, detail: str = "") -> None:
+        self._run.journal.add(ProcessEvent(controller=self._name, state=state, detail=detail))

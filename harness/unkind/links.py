@@ -1,0 +1,115 @@
+"""TCP links through the real Toxiproxy server. The only importer of `toxiproxy`."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import requests
+from toxiproxy.api import APIConsumer
+
+from unkind.model.errors import HarnessError
+from unkind.model.fault import Fault
+from unkind.system.background import poll
+from unkind.system.ports import Port, is_listening
+from unkind.system.process import Process, log_tail
+from unkind.tools import catalog
+
+_BOTH_WAYS = ("upstream", "downstream")
+
+
+class Toxiproxy:
+    def __init__(self, folder: Path) -> None:
+        program = catalog.locate("toxiproxy-server")
+        self._port = Port()
+        self._log = folder / "toxiproxy.log"
+        self._names = itertools.count(1)
+        # The client keeps its server's address on the class, so each server gets a subclass.
+        self._api: Any = type("Api", (APIConsumer,), {"host": self._port.host, "port": self._port.number})
+        command = [str(program), "-host", self._port.host, "-port", str(self._port.number)]
+        with self._log.open("ab") as log:
+            self._process = Process(command, output=log, env={"LOG_LEVEL": "error", "GOGC": "400"})
+        try:
+            poll(self._is_ready, 30, lambda: f"Toxiproxy did not start:\n{log_tail(self._log)}")
+        except BaseException:
+            self.close()
+            raise
+
+    def _is_ready(self) -> bool:
+        self.check()
+        return is_listening(self._port.host, self._port.number)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.exit_code is None
+
+    def check(self) -> None:
+        if not self.is_alive:
+            raise HarnessError(f"Toxiproxy died with exit code {self._process.exit_code}:\n{log_tail(self._log)}")
+
+    def unique_name(self) -> str:
+        return f"unkind-{next(self._names)}"
+
+    def call(self, method: str, path: str, body: Any = None) -> Any:
+        """The client's own methods set no time-out, obey HTTP_PROXY and ignore a 500; this one does not."""
+        try:
+            response = getattr(self._api, method)(path, json=body, timeout=30, proxies={"http": "", "all": ""})
+            response.raise_for_status()
+        except Exception as error:  # the client's errors share no base class
+            if isinstance(error, requests.ConnectionError):
+                self._process.wait(1)
+            self.check()
+            raise HarnessError(f"Toxiproxy refused {method.upper()} {path}: {error}") from None
+        return response.json() if response.content else None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._port.release()
+
+
+class TcpLink:
+    def __init__(self, server: Toxiproxy, upstream: str, host: str) -> None:
+        self._server = server
+        self.port = Port(host)
+        name = server.unique_name()
+        self._path = f"/proxies/{name}"
+        server.call("post", "/proxies", {"name": name, "listen": self.port.address, "upstream": upstream})
+
+    def impair(self, fault: Fault) -> list[str]:
+        """Adds the fault's toxics, and returns their names."""
+        kind, streams, attributes = _toxic(fault)
+        names = [self._server.unique_name() for _ in streams]
+        for name, stream in zip(names, streams, strict=True):
+            toxic = {"name": name, "type": kind, "stream": stream, "toxicity": 1, "attributes": attributes}
+            self._server.call("post", f"{self._path}/toxics", toxic)
+        return names
+
+    def repair(self, toxics: list[str]) -> None:
+        for name in toxics:
+            self._server.call("delete", f"{self._path}/toxics/{name}")
+
+    def set_enabled(self, enabled: bool) -> None:
+        """Disabling closes every connection, and refuses new ones."""
+        if self._server.call("post", self._path, {"enabled": enabled})["enabled"] != enabled:
+            raise HarnessError(f"Toxiproxy did not switch its link on {self.port.address} on or off.")
+
+    def close(self) -> None:
+        try:
+            if self._server.is_alive:
+                self._server.call("delete", self._path)
+        finally:
+            self.port.release()
+
+
+def _toxic(fault: Fault) -> tuple[str, tuple[str, ...], dict[str, int]]:
+    match fault.kind:
+        case "latency":
+            delay, jitter = (round(fault.settings[key] * 1000) for key in ("delay", "jitter"))
+            return "latency", ("downstream",), {"latency": delay, "jitter": jitter}
+        case "bandwidth":
+            return "bandwidth", ("downstream",), {"rate": fault.settings["rate"]}
+        case "stall":
+            return "bandwidth", _BOTH_WAYS, {"rate": 0}
+        case "partition":
+            return "timeout", _BOTH_WAYS, {"timeout": 0}
+        case _:
+            return "reset_peer", ("upstream",), {"timeout": 0}

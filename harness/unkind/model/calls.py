@@ -1,0 +1,215 @@
+"""An HTTP request in Kubernetes' terms, and the patterns that select requests and watch events."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, TypedDict
+from urllib.parse import parse_qsl, unquote, unquote_plus
+
+from unkind.model.errors import UsageError, suggest
+from unkind.model.events import Request
+from unkind.model.objects import Object, Selector, labels_of
+
+VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+LEASES = "leases.coordination.k8s.io"
+_VERB_OF_METHOD = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update"}
+_NAME_FIELD = re.compile(r"(?:^|,)metadata\.name==?([^,]+)")
+
+
+@dataclass(slots=True)
+class Call:
+    target: str  # path and query, as sent
+    verb: str
+    query: dict[str, str]
+    resource: str = ""  # empty for discovery, /version and the like
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
+    body: bytes = b""
+    labels: Mapping[str, str] | None = None  # of the object, where known
+
+    @classmethod
+    def parse(cls, method: str, target: str, body: bytes = b"") -> "Call":
+        """Reads a request line the way that the apiserver's authorizer does."""
+        path, _, query = target.partition("?")
+        verb = _VERB_OF_METHOD.get(method, method.lower())
+        call = cls(target, verb, dict(parse_qsl(query)) if query else {}, body=body)
+        parts = [unquote(part) for part in path.strip("/").split("/")]
+        if parts[0] == "api" and len(parts) > 2:
+            call._locate("", parts[2:])
+        elif parts[0] == "apis" and len(parts) > 3:
+            call._locate(parts[1], parts[3:])
+        return call
+
+    @classmethod
+    def of(cls, request: Request, *, with_body: bool) -> "Call":
+        """A recorded request, as it was when it was sent."""
+        query = dict(parse_qsl(request.path.partition("?")[2]))
+        call = cls(
+            request.path,
+            request.verb,
+            query,
+            request.resource,
+            request.subresource,
+            request.namespace,
+            request.name,
+        )
+        if with_body and (body := request.body) is not None:
+            call.body = json.dumps(body, separators=(",", ":")).encode()
+            call.labels = labels_of(body) if isinstance(body, dict) else None
+        return call
+
+    def _locate(self, group: str, parts: list[str]) -> None:
+        if parts[0] == "watch" and len(parts) > 1:
+            self.verb, parts = "watch", parts[1:]
+        if parts[0] == "namespaces" and len(parts) > 2 and parts[2] not in ("status", "finalize"):
+            self.namespace, parts = parts[1], parts[2:]
+        plural, self.name, self.subresource = [*parts, "", ""][:3]
+        self.resource = f"{plural}.{group}" if group else plural
+        if self.name:
+            return
+        if self.verb == "get":
+            self.verb = "list" if self.query.get("watch", "0").lower() in ("0", "false") else "watch"
+        elif self.verb == "delete":
+            self.verb = "deletecollection"
+        if named := _NAME_FIELD.search(self.query.get("fieldSelector", "")):
+            self.name = named[1]
+
+    @property
+    def is_streaming_list(self) -> bool:
+        return self.verb == "watch" and self.query.get("sendInitialEvents", "").lower() in ("1", "true")
+
+    @property
+    def is_write(self) -> bool:
+        return bool(self.resource) and self.verb not in ("get", "list", "watch")
+
+    def describe(self) -> str:
+        if not self.resource:
+            return f"{self.verb} {self.target}"
+        where = "/".join(filter(None, [self.resource, self.namespace, self.name, self.subresource]))
+        return f"{self.verb} {where}"
+
+
+class HeadFields(TypedDict, total=False):
+    verb: str | Sequence[str]
+    resource: str
+    subresource: str
+    namespace: str
+    name: str
+    selector: str
+    path: str
+    nth: int
+    times: int
+
+
+class MatchFields(HeadFields, total=False):
+    body: str
+
+
+@dataclass(frozen=True)
+class Match:
+    """Selects requests or watch events. A field that is None matches anything."""
+
+    verb: tuple[str, ...] | None = None
+    resource: str | None = None
+    subresource: str | None = None
+    namespace: str | None = None
+    name: str | None = None
+    selector: str | None = None
+    path: str | None = None
+    body: str | None = None
+    nth: int | None = None
+    times: int | None = None
+    _labels: Selector = field(init=False, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Match":
+        values = {key: value for key, value in given.items() if value is not None}
+        for key, value in values.items():
+            _check_field(key, value)
+        if "verb" in values:
+            values["verb"] = (values["verb"],) if isinstance(values["verb"], str) else tuple(values["verb"])
+        if "/" in values.get("resource", ""):
+            values["resource"], values["subresource"] = values["resource"].split("/", 1)
+        return cls(**values)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_labels", Selector.parse(self.selector))
+
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        values = {item.name: getattr(self, item.name) for item in fields(self) if item.init}
+        if self.verb:
+            values["verb"] = self.verb[0] if len(self.verb) == 1 else list(self.verb)
+        return {key: value for key, value in values.items() if value is not None}
+
+    def describe(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.given.items())
+
+    def selects_request(self, call: Call, spellings: frozenset[str]) -> bool:
+        """`spellings` are the names that kubectl accepts for the call's resource."""
+        verbs = ("watch", "list") if call.is_streaming_list else (call.verb,)
+        return (
+            self._covers(call, spellings)
+            and (self.verb is None or (bool(call.resource or self.path) and any(v in self.verb for v in verbs)))
+            and self.subresource in (None, call.subresource)
+            and self.namespace in (None, call.namespace)
+            and self.name in (None, call.name)
+            and (self.selector is None or self._selects_labels(call))
+            and (self.body is None or bool(re.search(self.body, call.body.decode(errors="replace"))))
+        )
+
+    def selects_stream(self, call: Call, spellings: frozenset[str]) -> bool:
+        """Whether this watch or list can carry the objects that are asked for."""
+        return (
+            self._covers(call, spellings)
+            and (not call.namespace or self.namespace in (None, call.namespace))
+            and (not call.name or self.name in (None, call.name))
+        )
+
+    def selects_object(self, obj: Object) -> bool:
+        metadata = obj.get("metadata") or {}
+        return (
+            self.namespace in (None, metadata.get("namespace"))
+            and self.name in (None, metadata.get("name"))
+            and self._labels.matches(labels_of(obj))
+            and (self.body is None or bool(re.search(self.body, json.dumps(obj, separators=(",", ":")))))
+        )
+
+    def _covers(self, call: Call, spellings: frozenset[str]) -> bool:
+        # A blanket fault that also cost the controller its leadership would test something else.
+        if call.resource == LEASES and self.resource is None and self.name is None:
+            return False
+        if self.resource is not None and self.resource.lower() not in spellings:
+            return False
+        return self.path is None or bool(re.search(self.path, unquote_plus(call.target)))
+
+    def _selects_labels(self, call: Call) -> bool:
+        if call.labels is not None:
+            return self._labels.matches(call.labels)
+        try:
+            return self._labels.requirements <= Selector.parse(call.query.get("labelSelector")).requirements
+        except UsageError:
+            return False
+
+
+def _check_field(key: str, value: Any) -> None:
+    if key not in MatchFields.__annotations__:
+        raise UsageError(f"Cannot match on '{key}'. {suggest(key, MatchFields.__annotations__)}")
+    if key in ("nth", "times"):
+        if type(value) is not int or value < 1:
+            raise UsageError(f"'{key}' is a whole number from 1 up, not {value!r}.")
+    elif key == "verb":
+        for verb in value if isinstance(value, list | tuple) and value else [value]:
+            if verb not in VERBS:
+                meant = _VERB_OF_METHOD.get(str(verb).upper(), str(verb).lower())
+                raise UsageError(f"'{verb}' is not a Kubernetes verb. {suggest(meant, VERBS)}")
+    elif not isinstance(value, str):
+        raise UsageError(f"'{key}' is text, not {value!r}. Put it in quotes.")
+    elif key in ("path", "body"):
+        try:
+            re.compile(value)
+        except re.error as error:
+            raise UsageError(f"'{key}' is a regular expression, and {value!r} is not one: {error}.") from None

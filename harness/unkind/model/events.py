@@ -1,0 +1,176 @@
+"""What a history is made of. Field names are the keys of history.jsonl, so they never change.
+
+A `resource` is the plural name with its group, as in "pods" or "jobs.batch". A `revision` is a
+resourceVersion as a number. A `time` counts seconds from the start of the run.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from unkind.model.objects import Object
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    type: ClassVar[str]
+    seq: int = 0
+    time: float = 0.0
+
+
+@dataclass(slots=True, kw_only=True)
+class PayloadEvent(Event):
+    """An event with a bulky part, which stays in the file until someone asks for it."""
+
+    load: Callable[[int], Any] = field(default=lambda seq: None, repr=False, compare=False)
+
+
+@dataclass(slots=True, kw_only=True)
+class Change(PayloadEvent):
+    """An object as it became. `listed` marks one that was already there when recording began."""
+
+    type = "change"
+    cluster: str
+    resource: str
+    action: str  # ADDED, MODIFIED or DELETED
+    namespace: str
+    name: str
+    uid: str
+    revision: int
+    listed: bool = False
+
+    @property
+    def object(self) -> Object:
+        obj: Object = self.load(self.seq)
+        return obj
+
+    @property
+    def reference(self) -> str:
+        return "/".join(filter(None, [self.resource, self.namespace, self.name]))
+
+
+@dataclass(slots=True, kw_only=True)
+class Request(PayloadEvent):
+    """A controller's request, recorded once its outcome is known (a watch: once it is open)."""
+
+    type = "request"
+    controller: str
+    cluster: str
+    started: float
+    verb: str
+    resource: str
+    subresource: str
+    namespace: str
+    name: str
+    path: str
+    status: int  # what the controller was told; 0 if it got no answer
+    upstream_status: int = 0  # what the apiserver said; 0 if it was never asked
+    revision: int = 0
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def body(self) -> Any:
+        return self.load(self.seq)
+
+    @property
+    def is_write(self) -> bool:
+        return bool(self.resource) and self.verb not in ("get", "list", "watch")
+
+    @property
+    def committed(self) -> bool:
+        return self.is_write and 200 <= self.upstream_status < 300 and "dryRun=" not in self.path
+
+
+@dataclass(slots=True, kw_only=True)
+class Delivery(Event):
+    """A watch event at the moment the proxy passed it on. `watch` is the seq of the watch's Request."""
+
+    type = "delivery"
+    watch: int
+    action: str  # also BOOKMARK and ERROR
+    namespace: str
+    name: str
+    revision: int
+
+
+@dataclass(slots=True, kw_only=True)
+class FaultEvent(Event):
+    type = "fault"
+    name: str
+    state: str  # injected, fired or healed
+    target: str
+    detail: str
+
+
+@dataclass(slots=True, kw_only=True)
+class ProcessEvent(Event):
+    type = "process"
+    controller: str
+    state: str  # started, stopped, killed, exited, frozen or thawed
+    detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Step(Event):
+    """Something that the test did."""
+
+    type = "step"
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class ClusterEvent(Event):
+    type = "cluster"
+    cluster: str
+    backend: str
+    kubernetes: str
+    nodes: str  # simulated or real
+
+
+@dataclass(slots=True, kw_only=True)
+class Recording(Event):
+    """The recorder has listed a resource and follows it. With a `gap`, changes before this were missed."""
+
+    type = "recording"
+    cluster: str
+    resource: str
+    names: list[str]  # every way that kubectl lets one spell it
+    namespaced: bool
+    revision: int
+    gap: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class CheckEvent(Event):
+    type = "check"
+    name: str
+    verdict: str
+    message: str = ""
+    change: int | None = None  # seq of the first offending change
+    expected: bool = False  # a violation that the test asked for
+
+
+@dataclass(slots=True, kw_only=True)
+class Outcome(Event):
+    """The last event of a run that ended in an orderly way."""
+
+    type = "outcome"
+    verdict: str
+    message: str
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    kind.type: kind
+    for kind in (
+        Change,
+        Request,
+        Delivery,
+        FaultEvent,
+        ProcessEvent,
+        Step,
+        ClusterEvent,
+        Recording,
+        CheckEvent,
+        Outcome,
+    )
+}

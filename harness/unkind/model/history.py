@@ -1,0 +1,52 @@
+"""Everything that happened in a run, in the order in which it was recorded."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from unkind.model.events import Change, Event, FaultEvent
+
+E = TypeVar("E", bound=Event)
+
+
+class History:
+    """Append-only, so one thread may read while another adds."""
+
+    def __init__(self, header: dict[str, Any] | None = None) -> None:
+        self.header = header or {}
+        self.events: list[Event] = []
+        self._by_type: dict[type[Event], list[Any]] = defaultdict(list)
+        self._changes: dict[tuple[str, str], list[Change]] = defaultdict(list)
+
+    def add(self, event: Event) -> None:
+        event.seq = len(self.events)
+        self.events.append(event)
+        self._by_type[type(event)].append(event)
+        if isinstance(event, Change):
+            self._changes[event.cluster, event.resource].append(event)
+
+    def of(self, kind: type[E]) -> list[E]:
+        return self._by_type[kind]
+
+    def changes(self, cluster: str, resource: str) -> list[Change]:
+        return self._changes[cluster, resource]
+
+    def previous(self, change: Change) -> Change | None:
+        """The same object's change before this one."""
+        earlier = reversed(self.changes(change.cluster, change.resource))
+        return next((other for other in earlier if other.seq < change.seq and other.uid == change.uid), None)
+
+    def faults_active_at(self, seq: int) -> Iterator[tuple[FaultEvent, int]]:
+        """Each fault that was injected and not yet healed, with how often it had fired."""
+        active: dict[str, tuple[FaultEvent, int]] = {}
+        for event in self.of(FaultEvent):
+            if event.seq > seq:
+                break
+            if event.state == "injected":
+                active[event.name] = (event, 0)
+            elif event.state == "healed":
+                active.pop(event.name, None)
+            elif event.name in active:
+                injected, fired = active[event.name]
+                active[event.name] = (injected, fired + 1)
+        return iter(active.values())

@@ -1,0 +1,71 @@
+"""The pytest plugin. It is loaded into every session, so it imports the harness only when a test asks for it."""
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from unkind.lab.lab import Lab
+    from unkind.plugin.session import Session
+
+_SESSION = pytest.StashKey["Session"]()
+_OPTIONS = {
+    "backend": "where clusters come from: auto or local",
+    "kubernetes": "the Kubernetes version, such as 1.34.3",
+    "out": "the folder for run directories (default: a new one in unkind-runs/)",
+    "keep": "leave kind clusters up afterwards, and print how to reach them",
+    "repeat": "run each test that uses the lab this many times",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("unkind", "chaos tests for Kubernetes controllers")
+    for name, description in _OPTIONS.items():
+        flag = f"--unkind-{name.replace('_', '-')}"
+        if name == "keep":
+            group.addoption(flag, action="store_true", default=None, help=description)
+        else:
+            group.addoption(flag, metavar=name.upper(), help=description)
+        parser.addini(f"unkind_{name}", description)
+
+
+def session_of(config: pytest.Config) -> "Session":
+    if _SESSION not in config.stash:
+        from unkind.plugin.session import Session
+
+        config.stash[_SESSION] = Session(config)
+        config.add_cleanup(config.stash[_SESSION].close)
+    return config.stash[_SESSION]
+
+
+def _uses_lab(node: object) -> bool:
+    """A project may have a fixture of its own by that name."""
+    info = getattr(node, "_fixtureinfo", None)
+    return any(found.func.__module__ == __name__ for found in (info.name2fixturedefs.get("lab", ()) if info else ()))
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if _uses_lab(metafunc.definition) and (repeat := session_of(metafunc.config).settings.repeat) > 1:
+        metafunc.fixturenames.append("_unkind_round")
+        metafunc.parametrize("_unkind_round", range(repeat), ids=lambda number: f"round{number + 1}")
+
+
+def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> str | list[str]:
+    return session_of(config).header() if any(map(_uses_lab, items)) else []
+
+
+@pytest.fixture
+def lab(request: pytest.FixtureRequest) -> Iterator["Lab"]:
+    """One run: real clusters, controllers behind a fault-injecting proxy, and checks on all that happens."""
+    yield from session_of(request.config).lab_for(request.node)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    if _SESSION not in item.config.stash:
+        return (yield)
+    # The verdict belongs to the test itself: from a fixture's teardown it would count as an error.
+    with item.config.stash[_SESSION].judging(item):
+        return (yield)

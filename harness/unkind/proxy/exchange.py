@@ -1,0 +1,278 @@
+"""One request, from its arrival to its answer."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+
+import aiohttp
+import orjson
+from aiohttp import web
+from yarl import URL
+
+from unkind.kube.streaming import NETWORK_ERRORS, batches_of_lines
+from unkind.model.calls import Call
+from unkind.model.events import Request
+from unkind.model.objects import Object, revision_of
+from unkind.proxy import past, upgrade, wire
+from unkind.proxy.route import Route, Upstream
+from unkind.proxy.rules import Rule
+from unkind.proxy.watch import WatchStream
+
+_LARGEST_RECORDED_BODY = 256 << 10
+
+
+async def serve(route: Route, request: web.BaseRequest) -> web.StreamResponse:
+    upstream = route.upstream_for(request.headers.get("Authorization", ""))
+    if upstream is None:
+        return web.json_response(wire.status_object(401, "Unauthorized"), status=401)
+    try:
+        if request.headers.get("Expect", "").lower() == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        body = await request.content.read() if request.can_read_body else b""
+        return await Exchange(route, request, upstream, body).run()
+    except NETWORK_ERRORS:
+        return _dropped(request)  # as the controller would find it without a proxy
+    except Exception as error:
+        route.journal.fail(error)
+        raise
+
+
+def _dropped(request: web.BaseRequest) -> web.StreamResponse:
+    if request.transport:
+        request.transport.close()
+    return web.Response()
+
+
+class Exchange:
+    def __init__(self, route: Route, request: web.BaseRequest, upstream: Upstream, body: bytes) -> None:
+        self._route, self._request, self._upstream = route, request, upstream
+        call = self._call = Call.parse(request.method, request.raw_path, body)
+        self._spellings: frozenset[str] = frozenset()
+        self._is_recorded = False
+        self._event = Request(
+            controller=route.controller,
+            cluster=route.cluster,
+            started=route.journal.now(),
+            verb=call.verb,
+            resource=call.resource,
+            subresource=call.subresource,
+            namespace=call.namespace,
+            name=call.name,
+            path=call.target,
+            status=0,
+        )
+
+    async def run(self) -> web.StreamResponse:
+        self._route.arrivals += 1
+        outlives_caller = False
+        try:
+            await self._prepare()
+            if answer := await self._intercept():
+                return answer
+            if "Upgrade" in self._request.headers:
+                return await upgrade.tunnel(self._request, self._call, self._upstream, self._route, self._record)
+            if self._call.verb == "watch":
+                return await self._watch()
+            if wire.is_opaque(self._call):
+                return await self._stream()
+            if not self._call.is_write:
+                return await self._fetch()
+            # A write that was sent may commit, so its outcome is recorded even if the controller dies.
+            outlives_caller = True
+            return await asyncio.shield(self._route.tasks.spawn(self._write()))
+        finally:
+            if not outlives_caller:
+                self._record(0)
+
+    async def _prepare(self) -> None:
+        route, call = self._route, self._call
+        if call.resource:
+            self._spellings = await route.observer.notice(call.resource)
+        if route.rules or route.triggers:
+            metadata = wire.metadata_of(call.body) if call.verb in ("create", "update") else {}
+            self._event.name = call.name = call.name or str(metadata.get("name") or "")
+            if call.verb in ("create", "update") and not call.subresource:
+                call.labels = metadata.get("labels") or {}
+            elif call.name:
+                call.labels = route.observer.labels(call.resource, call.namespace, call.name)
+        for trigger in tuple(route.triggers):
+            if trigger.match.selects_request(call, self._spellings):
+                if trigger.running is None and trigger.occurrences.take():
+                    trigger.running = asyncio.ensure_future(trigger.action())
+                if trigger.running:
+                    await asyncio.shield(trigger.running)
+
+    def _firing(self, *kinds: str) -> Iterator[Rule]:
+        for rule in tuple(self._route.rules):
+            is_due = rule.kind in kinds and rule in self._route.rules
+            if is_due and rule.match.selects_request(self._call, self._spellings) and rule.occurrences.take():
+                self._event.faults.append(rule.name)
+                yield rule
+
+    async def _intercept(self) -> web.StreamResponse | None:
+        for rule in self._firing("hold-request", "delay-request", "fail-request"):
+            gate = rule.gate
+            rule.fire(self._call.describe())
+            if rule.kind == "fail-request":
+                return self._refusal(rule)
+            if not await gate.wait(rule.settings.get("delay")):
+                return _dropped(self._request)
+        return None
+
+    async def _sabotage(self) -> web.StreamResponse | None:
+        """For the faults that strike once the apiserver has said yes."""
+        if 200 <= self._event.upstream_status < 300:
+            for rule in self._firing("lose-response", "crash-after"):
+                if rule.settings.get("status"):
+                    rule.fire(self._call.describe())
+                    return self._refusal(rule)
+                self._record(0)
+                if rule.kind == "crash-after":
+                    await asyncio.shield(self._route.tasks.spawn(self._crash(rule)))
+                else:
+                    rule.fire(self._call.describe())
+                return _dropped(self._request)
+        return None
+
+    async def _crash(self, rule: Rule) -> None:
+        await self._route.crash()
+        rule.fire(self._call.describe())  # only now, so that whoever awaits it finds the new process
+
+    def _refusal(self, rule: Rule) -> web.Response:
+        status, body = rule.settings["status"], rule.settings.get("body")
+        headers = rule.settings.get("headers", {})
+        if body is None:
+            return self._status(status, f"injected by the fault '{rule.name}'", headers)
+        self._record(status)
+        return web.Response(status=status, body=body.encode(), headers=headers)
+
+    def _status(self, code: int, message: str, headers: dict[str, str] | None = None) -> web.Response:
+        self._record(code)
+        answer = web.Response(status=code, body=orjson.dumps(wire.status_object(code, message)), headers=headers)
+        answer.headers.setdefault("Content-Type", "application/json")
+        return answer
+
+    def _send(self, target: str) -> "aiohttp.client._RequestContextManager":
+        headers = wire.request_headers(self._request.headers.items(), self._call)
+        return self._upstream.session.request(
+            self._request.method,
+            URL(self._route.connection.server + target, encoded=True),
+            headers=[*headers, *self._upstream.credentials.items()],
+            data=self._call.body or None,
+            allow_redirects=False,
+            server_hostname=self._route.connection.server_name,
+        )
+
+    async def _write(self) -> web.StreamResponse:
+        self._route.writes_in_flight += 1
+        try:
+            return await self._fetch()
+        except NETWORK_ERRORS:
+            return _dropped(self._request)
+        finally:
+            self._route.writes_in_flight -= 1
+            self._record(0)
+
+    async def _fetch(self) -> web.StreamResponse:
+        call, event, target = self._call, self._event, self._call.target
+        if call.verb == "list":
+            compacted = self._route.compacted_at(call, self._spellings)
+            if past.is_expired(call, compacted):
+                return self._status(410, f"too old resource version (compacted at {compacted})")
+            target = past.list_target(call, self._stale_revision(), compacted)
+        async with self._send(target) as response:
+            data = await response.read()
+        event.upstream_status = response.status
+        if response.status < 300 and isinstance(answer := wire.parse_json(data), dict):
+            event.revision = revision_of(answer)
+            if call.verb == "create" and not call.subresource:
+                event.name = (answer.get("metadata") or {}).get("name", event.name)
+                self._route.observer.promise(call.resource, event.revision)
+        if sabotaged := await self._sabotage():
+            return sabotaged
+        self._record(response.status)
+        return web.Response(status=response.status, body=data, headers=wire.response_headers(response.headers.items()))
+
+    def _stale_revision(self) -> int | None:
+        for rule in self._route.rules:
+            is_due = rule.kind == "stale-list" and past.allows_stale(self._call, rule.revision)
+            if is_due and rule.match.selects_request(self._call, self._spellings) and rule.occurrences.take():
+                self._event.faults.append(rule.name)
+                rule.fire(f"{self._call.describe()} as of revision {rule.revision}")
+                return rule.revision
+        return None
+
+    async def _stream(self) -> web.StreamResponse:
+        async with self._send(self._call.target) as response:
+            return await self._relay(response)
+
+    async def _relay(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        self._event.upstream_status = response.status
+        if sabotaged := await self._sabotage():
+            return sabotaged
+        answer = await self._begin_answer(response.status, wire.response_headers(response.headers.items()))
+        async for chunk in response.content.iter_any():
+            self._route.traffic.note("reply")
+            await answer.write(chunk)
+        return answer
+
+    async def _watch(self) -> web.StreamResponse:
+        call, initial = self._call, list[bytes]()
+        compacted = self._route.compacted_at(call, self._spellings)
+        if past.is_expired(call, compacted):
+            gone = wire.status_object(410, f"too old resource version (compacted at {compacted})")
+            answer = await self._begin_answer(200, [("Content-Type", "application/json")])
+            await self._deliver(answer, _lines([wire.watch_line("ERROR", gone)], None))
+            return answer
+        target = past.watch_target(call, compacted)
+        if call.is_streaming_list and (stale := self._stale_revision()):
+            async with self._send(past.list_target(call, stale, 0)) as response:
+                if response.status != 200:
+                    return await self._relay(response)
+                initial, target = past.streaming_list_from(call, await response.json())
+        async with self._send(target) as response:
+            if response.status != 200:
+                return await self._relay(response)
+            self._event.upstream_status = response.status
+            if sabotaged := await self._sabotage():
+                return sabotaged
+            answer = await self._begin_answer(200, wire.response_headers(response.headers.items()))
+            await self._deliver(answer, _lines(initial, response))
+            return answer
+
+    async def _deliver(self, answer: web.StreamResponse, source: AsyncIterator[list[bytes]]) -> None:
+        async def write(data: bytes) -> None:
+            route.traffic.note("reply")
+            await answer.write(data)
+
+        route = self._route
+        watch = WatchStream(self._call, self._spellings, route.rules, route.journal, self._event.seq)
+        route.watches.add(watch)
+        try:
+            await watch.relay(source, write, route.on_watching)
+        finally:
+            route.watches.discard(watch)
+
+    async def _begin_answer(self, status: int, headers: list[tuple[str, str]]) -> web.StreamResponse:
+        answer = web.StreamResponse(status=status, headers=headers)
+        await answer.prepare(self._request)
+        self._record(status)
+        return answer
+
+    def _record(self, status: int) -> None:
+        if self._is_recorded:
+            return
+        self._is_recorded = True
+        self._event.status = status
+        if status:
+            self._route.traffic.note("reply")
+        body: Object | None = None
+        if self._call.is_write and not wire.is_opaque(self._call) and len(self._call.body) <= _LARGEST_RECORDED_BODY:
+            body = wire.parse_json(self._call.body)
+        self._route.journal.add(self._event, body)
+
+
+async def _lines(first: list[bytes], response: aiohttp.ClientResponse | None) -> AsyncIterator[list[bytes]]:
+    yield first
+    if response:
+        async for lines in batches_of_lines(response):
+            yield lines

@@ -1,0 +1,43 @@
+"""Sits between Toxiproxy and a webhook, because Toxiproxy does not say whether a toxic met any traffic."""
+
+import asyncio
+
+from unkind.proxy.tunnel import End, Traffic
+from unkind.system.background import Tasks
+from unkind.system.ports import LOOPBACK
+
+
+class Tap:
+    def __init__(self, port: int, tasks: Tasks) -> None:
+        self._port, self._tasks = port, tasks
+        self._open: set[End] = set()
+        self.traffic = Traffic()
+        self.traffic.open_connections = self._open.__len__
+
+    async def start(self) -> str:
+        self._server = await asyncio.get_running_loop().create_server(self._accept, LOOPBACK, 0)
+        return f"{LOOPBACK}:{self._server.sockets[0].getsockname()[1]}"
+
+    async def close(self) -> None:
+        self._server.close()
+        await self._tasks.cancel()
+
+    def _accept(self) -> End:
+        caller = End()
+        self.traffic.note("connection")
+        self._tasks.spawn(self._relay(caller))
+        return caller
+
+    async def _relay(self, caller: End) -> None:
+        self._open.add(caller)
+        try:
+            _, webhook = await asyncio.get_running_loop().create_connection(
+                lambda: End(lambda: self.traffic.note("reply")), LOOPBACK, self._port
+            )
+            caller.join(webhook)
+            await caller.closed.wait()
+        except OSError:
+            pass  # the webhook is down, and its caller learns that from the closed connection
+        finally:
+            self._open.discard(caller)
+            caller.transport.close()

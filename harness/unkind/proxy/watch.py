@@ -1,0 +1,159 @@
+"""One watch on its way to a controller. Faults may hold its events back, but never skip or reorder them."""
+
+import asyncio
+import contextlib
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
+
+from unkind.model.calls import Call
+from unkind.model.events import Delivery
+from unkind.model.objects import Object, revision_of
+from unkind.proxy import wire
+from unkind.proxy.rules import Gate, Rule
+from unkind.system.journal import Journal
+
+INITIAL_EVENTS_END = "k8s.io/initial-events-end"
+
+
+@dataclass(slots=True)
+class _Pending:
+    line: bytes
+    delivery: Delivery
+    waits: list[tuple[Gate, float | None]] = field(default_factory=list)  # each until it opens, or a deadline
+
+
+class WatchStream:
+    def __init__(self, call: Call, spellings: frozenset[str], rules: list[Rule], journal: Journal, seq: int) -> None:
+        self._call, self._spellings, self._rules, self._journal, self._seq = (
+            call,
+            spellings,
+            rules,
+            journal,
+            seq,
+        )
+        self.is_listing = call.is_streaming_list
+        self._queue: deque[_Pending] = deque()
+        self._silences: list[Gate] = []
+        self._ended = False
+        self._reader: asyncio.Task[None] | None = None
+        self._wake = asyncio.Event()
+        self._pause: asyncio.Task[bool] | None = None
+
+    def is_selected_by(self, rule: Rule) -> bool:
+        return not self._ended and rule.match.selects_stream(self._call, self._spellings)
+
+    def silence(self, gate: Gate) -> None:
+        self._silences.append(gate)
+
+    def expire(self, message: str) -> None:
+        """What was held back is lost with the watch, and the controller has to list again."""
+        error = wire.watch_line("ERROR", wire.status_object(410, message))
+        self._queue.clear()
+        self._queue.append(
+            _Pending(error, Delivery(watch=self._seq, action="ERROR", namespace="", name="", revision=0))
+        )
+        self._ended = True
+        for task in (self._reader, self._pause):
+            if task:
+                task.cancel()
+        self._wake.set()
+
+    async def relay(
+        self,
+        source: AsyncIterator[list[bytes]],
+        write: Callable[[bytes], Awaitable[None]],
+        on_watching: Callable[["WatchStream"], None],
+    ) -> None:
+        """Returns when the watch has ended; raises what cut it off upstream, after the events before that."""
+        reader = self._reader = asyncio.create_task(self._read(source, on_watching))
+        reader.add_done_callback(lambda _: self._wake.set())
+        try:
+            while self._queue or not reader.done() or self._obstacle():
+                if obstacle := self._obstacle():
+                    self._pause = asyncio.create_task(obstacle[0].wait(obstacle[1]))
+                    await asyncio.wait([self._pause])
+                elif self._queue:
+                    await write(self._take_due())
+                else:
+                    self._wake.clear()
+                    await self._wake.wait()
+            with contextlib.suppress(asyncio.CancelledError):
+                reader.result()
+        finally:
+            self._ended = True
+            for task in (reader, self._pause):
+                if task and not task.cancel() and not task.cancelled():
+                    task.exception()  # the controller left first, so nobody is left to tell
+
+    def _obstacle(self) -> tuple[Gate, float | None] | None:
+        """What the next event has to wait for, and for how long at most."""
+        for gate in self._silences:
+            if not gate.is_open:
+                return gate, None
+        for gate, deadline in self._queue[0].waits if self._queue else ():
+            remaining = None if deadline is None else deadline - time.monotonic()
+            if not gate.is_open and (remaining is None or remaining > 0):
+                return gate, remaining
+        return None
+
+    def _take_due(self) -> bytes:
+        lines = []
+        while self._queue and not self._obstacle():
+            pending = self._queue.popleft()
+            self._journal.add(pending.delivery)
+            lines.append(pending.line)
+        return b"\n".join(lines) + b"\n"
+
+    async def _read(self, source: AsyncIterator[list[bytes]], on_watching: Callable[["WatchStream"], None]) -> None:
+        if not self.is_listing:
+            on_watching(self)
+        async for lines in source:
+            for line in lines:
+                if self._ended:
+                    return
+                was_listing = self.is_listing
+                self._enqueue(line)
+                if was_listing and not self.is_listing:
+                    await self._flushed()
+                    on_watching(self)
+            self._wake.set()
+
+    async def _flushed(self) -> None:
+        """Lets the writer send the initial list, so that an expiry cannot take it back."""
+        self._wake.set()
+        while self._queue:
+            await asyncio.sleep(0.001)
+
+    def _enqueue(self, line: bytes) -> None:
+        event = wire.parse_json(line) or {}
+        action, obj = event.get("type", ""), event.get("object") or {}
+        metadata = obj.get("metadata") or {}
+        delivery = Delivery(
+            watch=self._seq,
+            action=action,
+            namespace=metadata.get("namespace", ""),
+            name=metadata.get("name", ""),
+            revision=revision_of(obj),
+        )
+        pending = _Pending(line, delivery)
+        if action == "BOOKMARK":
+            self.is_listing = self.is_listing and INITIAL_EVENTS_END not in (metadata.get("annotations") or {})
+        elif action != "ERROR" and not self.is_listing:
+            for rule in self._rules:
+                if rule.kind in ("hold-watch", "delay-watch"):
+                    self._apply(rule, pending, obj)
+        self._queue.append(pending)
+
+    def _apply(self, rule: Rule, pending: _Pending, obj: Object) -> None:
+        if not (self.is_selected_by(rule) and rule.match.selects_object(obj)):
+            return
+        event = pending.delivery
+        identity = (self._call.resource, event.revision)
+        if identity in rule.held or rule.occurrences.take():
+            if rule.kind == "hold-watch":
+                rule.held.add(identity)
+            delay = rule.settings.get("delay")
+            pending.waits.append((rule.gate, None if delay is None else time.monotonic() + delay))
+            rule.fire(f"{event.action} {self._call.resource}/{event.name}")

@@ -1,0 +1,90 @@
+"""A run's directory, and its result.json."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from unkind.checks.audit import firings
+from unkind.model.errors import HarnessError, UsageError
+from unkind.model.events import CheckEvent, ClusterEvent, FaultEvent, Outcome
+from unkind.model.history import History
+from unkind.system.scratch import try_lock
+
+RESULT_FORMAT = 1
+HISTORY, RESULT, REPORT, LOGS = "history.jsonl", "result.json", "report.html", "logs"
+
+
+class RunDirectory:
+    """Replaces what an earlier run left there, and nothing else."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.logs = self.path / LOGS
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = try_lock(self.path)
+            if self._lock is None:
+                raise UsageError(f"Another run is writing to {path}. Choose another output folder.")
+            self._clear()
+        except OSError as error:
+            raise HarnessError(f"Cannot use {path} for the run: {error.strerror}. Choose another folder.") from None
+
+    def _clear(self) -> None:
+        leftovers = [self.path / name for name in (RESULT, REPORT, LOGS) if (self.path / name).exists()]
+        if leftovers and not (self.path / HISTORY).exists():
+            self.close()
+            raise UsageError(f"{leftovers[0]} is not from an unkind run and would be lost. Choose another folder.")
+        shutil.rmtree(self.logs, ignore_errors=True)
+        for name in (RESULT, REPORT):
+            (self.path / name).unlink(missing_ok=True)
+        (self.path / HISTORY).touch()
+        self.logs.mkdir()
+
+    def write_result(self, history: History) -> None:
+        (self.path / RESULT).write_text(json.dumps(summarize(history), indent=2) + "\n")
+
+    def close(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+
+def summarize(history: History) -> dict[str, Any]:
+    outcome = next(iter(history.of(Outcome)), None)
+    injected = {event.name: event for event in history.of(FaultEvent) if event.state == "injected"}
+    clusters = history.of(ClusterEvent)
+    return {
+        "format": RESULT_FORMAT,
+        "name": history.header.get("name"),
+        "verdict": outcome.verdict if outcome else "error",
+        "message": outcome.message if outcome else "The run was cut short before it reached a verdict.",
+        "checks": [
+            {
+                "name": check.name,
+                "verdict": check.verdict,
+                "expected": check.expected,
+                "message": check.message,
+            }
+            for check in history.of(CheckEvent)
+        ],
+        "faults": [
+            {
+                "name": name,
+                "fired": count > 0,
+                "times": count,
+                "target": injected[name].target,
+                "fault": injected[name].detail,
+            }
+            for name, count in firings(history).items()
+        ],
+        "versions": {
+            "unkind": history.header.get("unkind"),
+            "kubernetes": clusters[0].kubernetes if clusters else None,
+        },
+        "clusters": [
+            {"name": c.cluster, "backend": c.backend, "kubernetes": c.kubernetes, "nodes": c.nodes} for c in clusters
+        ],
+        "seconds": round(history.events[-1].time, 3) if history.events else 0,
+    }

@@ -1,0 +1,94 @@
+"""Runs one command, and ends it with all its descendants when the harness lets go or dies.
+
+A script of its own, because nothing inside the harness runs after a SIGKILL. Its first argument is a socket:
+the guard writes the command's pid or an errno there, then reads signal numbers and echoes each once it is sent.
+"""
+
+import ctypes
+import os
+import select
+import signal
+import sys
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _launch(command: list[str], channel: int) -> int:
+    failed, failure = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            os.setpgid(0, 0)
+            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(ignored_by_python, signal.SIG_DFL)
+            os.execv(command[0], command)
+        except OSError as error:
+            os.write(failure, b"%d" % (error.errno or 0))
+        os._exit(127)
+    os.close(failure)
+    errno = os.read(failed, 16)
+    os.write(channel, b"%12d" % (-int(errno) if errno else child))
+    return child
+
+
+def _supervise(child: int, channel: int) -> int | None:
+    """The child's wait status, or None if the harness went first."""
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    while True:
+        while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+            if reaped[0] == child:
+                return reaped[1]
+        if woken in select.select([woken, channel], [], [])[0]:
+            os.read(woken, 4096)
+        elif number := os.read(channel, 1):
+            os.killpg(child, number[0])
+            os.write(channel, number)
+        else:
+            return None
+
+
+def _children() -> list[int]:
+    found = []
+    for entry in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 - pathlib is slow to import
+        try:
+            with open(f"/proc/{entry}/stat", "rb") as stat:  # noqa: PTH123
+                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(entry))
+        except (OSError, IndexError):
+            pass  # it ended while we looked
+    return found
+
+
+def _end_descendants() -> None:
+    # As a subreaper the guard inherits each orphan, even one that left the process group.
+    while children := _children():
+        for pid in children:
+            os.kill(pid, signal.SIGKILL)
+        for pid in children:
+            os.waitpid(pid, 0)
+
+
+def main() -> int:
+    channel = int(sys.argv[1])
+    os.set_inheritable(channel, False)
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        status = _supervise(_launch(sys.argv[2:], channel), channel)
+    except ConnectionError:
+        status = None
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        _end_descendants()
+    code = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    sys.exit(main())

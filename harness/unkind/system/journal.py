@@ -1,0 +1,155 @@
+"""history.jsonl: written event by event during a run, and read back afterwards."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from unkind.model.errors import HarnessError, UsageError
+from unkind.model.events import EVENT_TYPES, Change, Delivery, Event, PayloadEvent, Request
+from unkind.model.history import History
+from unkind.model.redaction import Redactor
+
+FORMAT = 1
+_FIELDS = {kind: [item.name for item in fields(kind) if item.name != "load"] for kind in EVENT_TYPES.values()}
+_PAYLOAD_KEYS: dict[type[Event], str] = {Change: "object", Request: "body"}
+
+
+class _Payloads:
+    """Finds an event's object or body in the file, so that a long history need not fit in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self.spans: dict[int, tuple[int, int]] = {}
+        self.unredacted: dict[int, bytes] = {}  # live checks see real values; the file never does
+
+    def __call__(self, seq: int) -> Any:
+        if seq in self.unredacted:
+            return orjson.loads(self.unredacted[seq])
+        if seq not in self.spans:
+            return None
+        offset, length = self.spans[seq]
+        descriptor = os.open(self._path, os.O_RDONLY)
+        try:
+            record = orjson.loads(os.pread(descriptor, length, offset))
+        finally:
+            os.close(descriptor)
+        return record.get("object", record.get("body"))
+
+
+class Journal:
+    """The run's clock and its history. Any thread may add to it; waits wake when it grows."""
+
+    def __init__(self, path: Path, header: dict[str, Any]) -> None:
+        header = {"format": FORMAT, "started": datetime.now(UTC).isoformat(timespec="milliseconds"), **header}
+        self.history = History(header)
+        self.redactor = Redactor()
+        self.failure: BaseException | None = None
+        self._path = path
+        self._origin = time.monotonic()
+        self._grown = threading.Condition()
+        self._payloads = _Payloads(path)
+        self._file = path.open("wb", buffering=0)
+        self._size = 0
+        self._write(orjson.dumps(header) + b"\n")
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._origin, 6)
+
+    def add(self, event: Event, payload: Any = None) -> None:
+        with self._grown:
+            if self._file.closed:
+                return
+            event.seq, event.time = len(self.history.events), self.now()
+            line = self._encode(event, payload)
+            if not self._write(line):
+                return
+            if isinstance(event, PayloadEvent) and payload is not None:
+                self._payloads.spans[event.seq] = (self._size - len(line), len(line))
+                event.load = self._payloads
+            self.history.add(event)
+            self._grown.notify_all()
+
+    def fail(self, error: BaseException) -> None:
+        """Reports a failure in the background; the test's next wait raises it."""
+        with self._grown:
+            self.failure = self.failure or error
+            self._grown.notify_all()
+
+    def wait(self, seen: int, timeout: float) -> None:
+        """Until the history is longer than `seen`, something has failed, or time is up."""
+        with self._grown:
+            self._grown.wait_for(lambda: len(self.history.events) > seen or self.failure, timeout)
+
+    def close(self) -> None:
+        with self._grown:
+            self._file.close()
+
+    def _encode(self, event: Event, payload: Any) -> bytes:
+        record = {"type": event.type, **{name: getattr(event, name) for name in _FIELDS[type(event)]}}
+        if payload is not None:
+            record[_PAYLOAD_KEYS[type(event)]] = payload
+        line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+        is_secret = isinstance(event, Change | Request) and event.resource == "secrets"
+        if isinstance(event, Delivery) or not (is_secret or self.redactor.may_hold_secret(line.decode())):
+            return line
+        clean = {key: self.redactor.anything(value) for key, value in record.items() if value is not payload}
+        if payload is not None:
+            redact: Callable[[Any], Any] = self.redactor.secret if is_secret else self.redactor.anything
+            redacted = clean[_PAYLOAD_KEYS[type(event)]] = redact(payload)
+            if redacted != payload:
+                self._payloads.unredacted[event.seq] = orjson.dumps(payload)
+        return orjson.dumps({**record, **clean}, option=orjson.OPT_APPEND_NEWLINE)
+
+    def _write(self, line: bytes) -> bool:
+        try:
+            written = 0
+            while written < len(line):
+                written += self._file.write(line[written:])
+        except OSError as error:
+            self._file.close()
+            self.fail(HarnessError(f"Cannot write {self._path}: {error.strerror}. Free some space there."))
+            return False
+        self._size += len(line)
+        return True
+
+
+def read_history(path: Path) -> History:
+    """Reads as far as the file is whole: a crash may have cut its last line short."""
+    payloads = _Payloads(path)
+    with path.open("rb") as file:
+        first = file.readline()
+        history = History(_header(path, first))
+        offset = len(first)
+        for number, line in enumerate(file, 2):
+            try:
+                record = orjson.loads(line)
+                kind = EVENT_TYPES[record["type"]]
+                event = kind(**{name: record[name] for name in _FIELDS[kind] if name in record})
+            except (ValueError, KeyError, TypeError):
+                if line.endswith(b"\n") and file.read().strip(b"\0 \r\n"):
+                    raise UsageError(f"{path}:{number} is damaged. Fetch the run directory again.") from None
+                break
+            history.add(event)
+            if isinstance(event, PayloadEvent):
+                payloads.spans[event.seq] = (offset, len(line))
+                event.load = payloads
+            offset += len(line)
+    return history
+
+
+def _header(path: Path, line: bytes) -> dict[str, Any]:
+    try:
+        header: dict[str, Any] = orjson.loads(line)
+        is_newer = header["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"{path} is not an unkind history: its first line names no format.") from None
+    if is_newer:
+        raise UsageError(f"{path} has format {header['format']}; this unkind reads up to {FORMAT}. Upgrade it.")
+    return header

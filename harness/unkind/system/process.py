@@ -1,0 +1,127 @@
+"""Child processes that cannot outlive the harness."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from unkind.model.errors import HarnessError
+
+Command = Sequence[str | os.PathLike[str]]
+_GUARD = Path(__file__).with_name("guard.py")
+
+
+class Process:
+    def __init__(
+        self,
+        command: Command,
+        *,
+        output: IO[bytes] | int,
+        errors: IO[bytes] | None = None,
+        stdin: IO[bytes] | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> None:
+        program, *arguments = map(os.fspath, command)
+        path = find_program(program, cwd, (env or os.environ).get("PATH"))
+        if path is None:
+            raise HarnessError(f"Cannot run {program}: there is no such executable.")
+        self._lock = threading.Lock()
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            self._guard = subprocess.Popen(
+                [sys.executable, "-I", "-S", _GUARD, str(theirs.fileno()), path, *arguments],
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors or output,
+                env=env,
+                cwd=cwd,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the harness, which then cleans up in order
+            )
+        self.pid = int(self._channel.recv(12, socket.MSG_WAITALL) or 0)
+        if self.pid <= 0:
+            self.kill()
+            reason = os.strerror(-self.pid) if self.pid else "its guard process did not start"
+            raise HarnessError(f"Cannot run {path}: {reason}. Check its #! line, or what it was built for.")
+
+    @property
+    def exit_code(self) -> int | None:
+        """None while it runs; 128 + N after signal N."""
+        return self._guard.poll()
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self._guard.wait(timeout)
+        return None
+
+    def send(self, number: signal.Signals) -> None:
+        """Signals the process group. Does nothing once the process has ended."""
+        with self._lock, contextlib.suppress(OSError):
+            self._channel.sendall(bytes([number]))
+            self._channel.recv(1)
+
+    def kill(self) -> None:
+        """Returns once the process and its descendants are gone."""
+        self.send(signal.SIGKILL)
+        with self._lock:
+            self._channel.close()
+        self._guard.wait()
+
+    def stop(self, grace: float) -> None:
+        self.send(signal.SIGTERM)
+        self.send(signal.SIGCONT)
+        self.wait(grace)
+        self.kill()
+
+
+def find_program(program: str, cwd: Path | None = None, search_path: str | None = None) -> str | None:
+    """As a shell started in `cwd` would find it."""
+    if os.sep in program:
+        program = str((cwd or Path()).absolute() / program)
+    found = shutil.which(program, path=search_path)
+    return found and str(Path(found).absolute())
+
+
+def run(
+    command: Command,
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: IO[bytes] | None = None,
+) -> str:
+    """The command's standard output. A failure names the command and shows the end of what it printed."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        process = Process(command, output=output, errors=errors, stdin=stdin, env=env, cwd=cwd)
+        try:
+            code = process.wait(timeout)
+        finally:
+            process.kill()
+        output.seek(0)
+        errors.seek(0)
+        printed = output.read().decode(errors="replace")
+        if code != 0:
+            outcome = f"did not end within {timeout:g}s" if code is None else f"exited with {code}"
+            said = last_lines(printed + errors.read().decode(errors="replace"))
+            raise HarnessError(f"`{shlex.join(map(os.fspath, command))}` {outcome}:\n{said}")
+        return printed
+
+
+def last_lines(text: str, count: int = 15) -> str:
+    return "\n".join(f"    {line[:400]}" for line in text.splitlines()[-count:]) or "    (no output)"
+
+
+def log_tail(path: Path) -> str:
+    with path.open("rb") as log:
+        log.seek(max(0, path.stat().st_size - 32_000))
+        return last_lines(log.read().decode(errors="replace"))

@@ -1,0 +1,1 @@
+"""The programs that unkind runs, and the per-user cache that they are installed into."""

@@ -1,0 +1,95 @@
+"""Which programs there are, where each comes from, and which one to run."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from unkind.model.errors import HarnessError, UsageError
+from unkind.tools import cache
+
+DEFAULT_KUBERNETES = "1.34.3"
+_NEWEST_PATCH = {29: 4, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3}
+_SERVERS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    programs: tuple[str, ...]
+    version: str | None = None  # None: that of Kubernetes
+    go_package: str | None = None  # None: it comes from conda-forge
+
+    def entry(self, kubernetes: str) -> str:
+        return f"{self.name}-{self.version or kubernetes}"
+
+
+PACKAGES = (
+    Package("kubernetes-server", _SERVERS),
+    Package("kubernetes-client", ("kubectl",)),
+    Package("kubernetes-kind", ("kind",), "0.31.0"),
+    Package("etcd", ("etcd",), "3.6.17", "go.etcd.io/etcd/server/v3"),
+    Package("toxiproxy", ("toxiproxy-server",), "2.11.0", "github.com/Shopify/toxiproxy/v2/cmd/server"),
+)
+LOCAL_PROGRAMS = (*_SERVERS, "etcd", "toxiproxy-server")
+
+# pytest captures output; its plugin sets this so that an install's progress still reaches the terminal.
+show_progress: Callable[[], AbstractContextManager[object]] = nullcontext
+
+
+def kubernetes_version(text: str) -> str:
+    """The full form of "1.34.3", "v1.34.3" or "1.34"."""
+    found = re.fullmatch(r"v?1\.([0-9]+)(?:\.([0-9]+))?", str(text).strip())
+    if found and int(found[1]) >= min(_NEWEST_PATCH):
+        patch = found[2] or _NEWEST_PATCH.get(int(found[1]))
+        if patch is not None:
+            return f"1.{found[1]}.{patch}"
+    known = ", ".join(f"1.{minor}.{patch}" for minor, patch in _NEWEST_PATCH.items())
+    raise UsageError(f"'{text}' is not a Kubernetes version that unkind can run. Choose one such as {known}.")
+
+
+def package_of(program: str) -> Package:
+    return next(package for package in PACKAGES if program in package.programs)
+
+
+def named_by_user(program: str) -> Path | None:
+    variable = "UNKIND_" + program.upper().replace("-", "_")
+    if named := os.environ.get(variable):
+        path = Path(named).expanduser().absolute()
+        if not (path.is_file() and os.access(path, os.X_OK)):
+            raise UsageError(f"{variable} names {path}, which is not an executable file. Correct or unset it.")
+        return path
+    if named := os.environ.get("UNKIND_BIN_DIR"):
+        folder = Path(named).expanduser().absolute()
+        if not folder.is_dir():
+            raise UsageError(f"UNKIND_BIN_DIR names {folder}, which is not a folder. Correct or unset it.")
+        return folder / program if (folder / program).exists() else None
+    return None
+
+
+def locate(program: str, kubernetes: str = DEFAULT_KUBERNETES, *, thorough: bool = False) -> Path:
+    """The user's own copy of the program, or else the cached one, installed if need be."""
+    if sys.platform != "linux":
+        raise HarnessError(f"unkind runs on Linux, not on {sys.platform}. Use a Linux VM or container, or WSL 2.")
+    if path := named_by_user(program):
+        return path
+    package = package_of(program)
+    entry = cache.entry_path(package.entry(kubernetes))
+    if not cache.is_intact(entry, thorough=thorough):
+        with show_progress():
+            cache.ensure(entry.name, lambda *folders: _install(package, kubernetes, *folders), thorough=thorough)
+    return entry / program
+
+
+def _install(package: Package, kubernetes: str, programs: Path, rubbish: Path) -> None:
+    from unkind.tools import conda, golang  # slow to import, and needed once
+
+    if package.go_package:
+        golang.build(package.name, package.go_package, programs / package.programs[0], rubbish)
+        return
+    conda.unpack(package.name, package.version or kubernetes, rubbish / "package")
+    for program in package.programs:
+        (rubbish / "package" / "bin" / program).resolve().rename(programs / program)
