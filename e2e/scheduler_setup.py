@@ -11,8 +11,12 @@ BINDINGS = {"verb": "create", "resource": "pods", "subresource": "binding"}
 
 
 def cpu_in_use(node, pods):
-    name = node["metadata"]["name"]
-    return sum(pod_requests(pod).get("cpu", 0) for pod in pods if pod["spec"].get("nodeName") == name)
+    return sum(
+        pod_requests(pod).get("cpu", 0)
+        for pod in pods
+        if pod["spec"].get("nodeName") == node["metadata"]["name"]
+        and pod["status"]["phase"] not in ("Succeeded", "Failed")
+    )
 
 
 def never_overcommitted(pods, nodes):
@@ -34,9 +38,7 @@ def waiting(pods):
     return [
         pod["metadata"]["name"]
         for pod in pods
-        if any(
-            condition.get("reason") == "Unschedulable" for condition in pod["status"].get("conditions", [])
-        )
+        if any(condition.get("reason") == "Unschedulable" for condition in pod["status"].get("conditions", []))
     ]
 
 
@@ -48,9 +50,7 @@ class Slots:
         self.scheduler_name = scheduler_name
         [node] = kube.list("nodes")
         self.node = node["metadata"]["name"]
-        free = quantity(node["status"]["allocatable"]["cpu"]) - cpu_in_use(
-            node, kube.list("pods", namespace="*")
-        )
+        free = quantity(node["status"]["allocatable"]["cpu"]) - cpu_in_use(node, kube.list("pods", namespace="*"))
         self.millicpu = free * 1000 // count
         kube.always(NEVER_OVERCOMMITTED, ["pods", "nodes"], never_overcommitted, namespace="*")
 
@@ -60,9 +60,7 @@ class Slots:
 
     def add_neighbour(self, share):
         """A pod that another scheduler placed, and that takes this share of a slot."""
-        self._create(
-            "neighbour", "neighbour", int(self.millicpu * share), schedulerName="other", nodeName=self.node
-        )
+        self._create("neighbour", "neighbour", int(self.millicpu * share), schedulerName="other", nodeName=self.node)
 
     def expect(self, run, wait):
         return self.kube.eventually(

@@ -37,9 +37,7 @@ def largest(parts: Iterable[Resources]) -> Resources:
 def shortages(wanted: Resources, used: Resources, allocatable: Resources) -> list[str]:
     """The resources that lack room. Asking for none of a resource fits even where it is overcommitted."""
     return sorted(
-        name
-        for name, amount in wanted.items()
-        if amount > 0 and amount + used.get(name, 0) > allocatable.get(name, 0)
+        name for name, amount in wanted.items() if amount > 0 and amount + used.get(name, 0) > allocatable.get(name, 0)
     )
 
 

@@ -53,7 +53,5 @@ if __name__ == "__main__":
         metavar="PORT",
         help="default: $UNKIND_WEBHOOK_PORT, or 9443",
     )
-    parser.add_argument(
-        "--no-pod-deletion", action="store_true", help="only log the pods that block a StatefulSet"
-    )
+    parser.add_argument("--no-pod-deletion", action="store_true", help="only log the pods that block a StatefulSet")
     run(parser, start)

@@ -17,12 +17,7 @@ def admit(request: Object, lookup_in: Callable[[str], Lookup]) -> Object:
     response = {"uid": request["uid"], "allowed": True}
     workload = request.get("object")
     # Closing on UPDATE would replace running pods with ones that cannot start.
-    if (
-        request["operation"] != "CREATE"
-        or not workload
-        or not _is_gated_kind(workload)
-        or not is_enabled(workload)
-    ):
+    if request["operation"] != "CREATE" or not workload or not _is_gated_kind(workload) or not is_enabled(workload):
         return response
     try:
         configuration = resolve(awaited(workload), lookup_in(request["namespace"]))
@@ -33,9 +28,7 @@ def admit(request: Object, lookup_in: Callable[[str], Lookup]) -> Object:
     else:
         warnings = [f"pods are held back until {reference} exists" for reference in configuration.missing]
         # Stamping the hash now spares the first pods a needless roll.
-        wanted = (
-            closed(workload) if warnings or is_closed(workload) else opened(workload, configuration.digest)
-        )
+        wanted = closed(workload) if warnings or is_closed(workload) else opened(workload, configuration.digest)
     patch = [
         {"op": "add", "path": "/metadata/annotations", "value": wanted["metadata"]["annotations"]},
         {"op": "add", "path": "/spec/template", "value": wanted["spec"]["template"]},

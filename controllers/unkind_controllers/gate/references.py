@@ -83,6 +83,4 @@ def _references(pod_spec: Object) -> Iterator[Reference]:
 def _selected(resource: Resource, selector: Object | None, name_field: str = "name") -> Iterator[Reference]:
     if selector:
         for item in selector.get("items") or [selector]:
-            yield Reference(
-                resource, selector.get(name_field, ""), item.get("key"), not selector.get("optional")
-            )
+            yield Reference(resource, selector.get(name_field, ""), item.get("key"), not selector.get("optional"))

@@ -41,9 +41,7 @@ class Webhook(ThreadingHTTPServer):
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         hung_up = isinstance(sys.exception(), OSError)
-        log.log(
-            logging.DEBUG if hung_up else logging.ERROR, "no review for %s", client_address, exc_info=True
-        )
+        log.log(logging.DEBUG if hung_up else logging.ERROR, "no review for %s", client_address, exc_info=True)
 
 
 class _Reviews(BaseHTTPRequestHandler):

@@ -44,9 +44,7 @@ class Scheduler:
         self._ledger = Ledger()
         self._queue: WorkQueue[Candidate] = WorkQueue()
         self._nodes = Informer(client, NODES)
-        self._pending = Informer(
-            client, PODS, fields=f"spec.nodeName=,spec.schedulerName={name},{_UNFINISHED}"
-        )
+        self._pending = Informer(client, PODS, fields=f"spec.nodeName=,spec.schedulerName={name},{_UNFINISHED}")
         # Whoever placed a pod, it takes room.
         self._assigned = Informer(client, PODS, fields=f"spec.nodeName!=,{_UNFINISHED}")
         self._nodes.add_handler(self._on_node)
