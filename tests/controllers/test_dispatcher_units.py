@@ -33,8 +33,7 @@ def workload(age, requests, *conditions, quota="default"):
 @given(st.integers(0, 20), st.lists(st.tuples(st.integers(1, 8), st.integers(0, 2)), max_size=8))
 def test_admission_never_exceeds_the_quota_and_leaves_out_nothing_that_fits(limit, drawn):
     workloads = [
-        workload(age, {"cpu": cpu}, *("Admitted", "Finished")[:stage])
-        for age, (cpu, stage) in enumerate(drawn)
+        workload(age, {"cpu": cpu}, *("Admitted", "Finished")[:stage]) for age, (cpu, stage) in enumerate(drawn)
     ]
     chosen = admissible(quota(cpu=f"{limit * 1000}m"), workloads)
     waiting = [obj for obj in workloads if "status" not in obj]
@@ -83,9 +82,7 @@ def test_an_unfit_secret_is_refused_with_the_reason(secret, message):
 
 documents = st.recursive(
     st.none() | st.integers() | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner) | st.dictionaries(st.sampled_from(["users", "user", "clusters", "cluster"]), inner)
-    ),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["users", "user", "clusters", "cluster"]), inner),
     max_leaves=6,
 )
 
@@ -123,6 +120,7 @@ def test_backoff_doubles_until_the_kubeconfig_changes(works):
         remote.connect(attempt := Attempt(works))
         attempt.error = TransportError("cut")
         remote.refresh(b"old")
+        assert str(remote.error) == ("cut" if works else "refused")
         waits.append(remote.backoff_left())
     assert waits == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30]
     remote.refresh(b"new")

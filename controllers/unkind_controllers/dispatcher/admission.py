@@ -18,9 +18,7 @@ def admissible(quota: Object, workloads: list[Object]) -> list[Object]:
         for workload in workloads
         if workload["spec"]["quota"] == quota["metadata"]["name"] and not true_condition(workload, "Finished")
     ]
-    charged.sort(
-        key=lambda w: (not true_condition(w, "Admitted"), w["metadata"]["creationTimestamp"], key_of(w))
-    )
+    charged.sort(key=lambda w: (not true_condition(w, "Admitted"), w["metadata"]["creationTimestamp"], key_of(w)))
     chosen = []
     for workload in charged:
         requests = _amounts(workload["spec"]["requests"])

@@ -33,7 +33,5 @@ def kubeconfig_in(secret: Object | None, key: Key) -> bytes:
         # The parser's own message would quote the Secret in a status that others can read.
         raise KubeconfigError(f"Secret {key} does not hold a well-formed kubeconfig") from None
     if local:
-        raise KubeconfigError(
-            f"the kubeconfig in Secret {key} uses {local[0]!r}: embed the credentials instead"
-        )
+        raise KubeconfigError(f"the kubeconfig in Secret {key} uses {local[0]!r}: embed the credentials instead")
     return content

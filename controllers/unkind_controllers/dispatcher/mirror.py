@@ -53,9 +53,7 @@ class Mirror:
 
     def _start_job(self, workload: Object, copy: Object) -> None:
         # A Job that removed itself before its outcome was read would run again.
-        spec = {
-            field: value for field, value in copy["spec"]["job"].items() if field != "ttlSecondsAfterFinished"
-        }
+        spec = {field: value for field, value in copy["spec"]["job"].items() if field != "ttlSecondsAfterFinished"}
         try:
             self._create(JOBS, workload, spec)
         except ApiError as error:
@@ -73,8 +71,6 @@ class Mirror:
         self._client.update(WORKLOADS, with_condition(copy, "Finished", True, reason, message), "status")
 
     def _create(self, resource: Resource, workload: Object, spec: Object) -> None:
-        metadata = key_of(workload)._asdict() | {
-            "labels": self._labels | {ORIGIN_UID_LABEL: uid_of(workload)}
-        }
+        metadata = key_of(workload)._asdict() | {"labels": self._labels | {ORIGIN_UID_LABEL: uid_of(workload)}}
         obj = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec}
         self._client.create(resource, obj)

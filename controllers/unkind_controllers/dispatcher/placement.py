@@ -59,9 +59,7 @@ class Placement:
         ]
         if offers:
             _, first = min(offers)
-            self._record(
-                with_status(with_condition(workload, "Admitted", True, "Dispatched"), clusterName=first)
-            )
+            self._record(with_status(with_condition(workload, "Admitted", True, "Dispatched"), clusterName=first))
 
     def _copy_outcome(self, workload: Object, connection: Connection) -> None:
         if (copy := connection.copy_of(workload)) and (outcome := true_condition(copy, "Finished")):

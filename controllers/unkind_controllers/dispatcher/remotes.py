@@ -73,6 +73,7 @@ class Remote:
 
     def _disconnect(self) -> None:
         if self._connection:
+            self._error = self._connection.error
             self._connection.close()
             self._changed_at = self._clock()
             self._connection = None
