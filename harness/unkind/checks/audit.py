@@ -48,4 +48,5 @@ def _unfired_faults(history: History) -> Iterator[str]:
 def _gaps(history: History) -> Iterator[str]:
     for event in history.of(Recording):
         if event.gap:
-            yield f"The recording of {event.resource} on {event.cluster} has a gap before {event.time:.1f}s: {event.gap}."
+            what = f"{event.resource} on {event.cluster}"
+            yield f"The recording of {what} has a gap before {event.time:.1f}s: {event.gap}."

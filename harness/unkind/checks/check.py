@@ -37,9 +37,7 @@ class Check:
                 complaint = self._complaint()
             except Exception as error:
                 where = "".join(traceback.format_exception(error, limit=-2))
-                return self._decide(
-                    Verdict.INCONCLUSIVE, f"Check '{self.name}' crashed, so it proves nothing:\n{where}"
-                )
+                return self._decide(Verdict.INCONCLUSIVE, f"Check '{self.name}' crashed with {error!r}:\n{where}")
             if self.mode == "eventually":
                 if complaint is None:
                     return self._passed()
@@ -97,5 +95,7 @@ class Check:
         return self._decide(Verdict.FAIL, f"{headline}\n{details}", change)
 
     def _decide(self, verdict: Verdict, message: str, change: Change | None = None) -> CheckEvent:
-        self.result = CheckEvent(name=self.name, verdict=verdict, message=message, change=change and change.seq)
+        self.result = CheckEvent(
+            name=self.name, verdict=verdict, message=message, change=change.seq if change else None
+        )
         return self.result

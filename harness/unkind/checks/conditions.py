@@ -67,7 +67,7 @@ def show(value: Any, width: int = 200) -> str:
 
 
 def _bounds(count: object) -> tuple[int, int | None]:
-    bounds = count if isinstance(count, Mapping) else {"min": count, "max": count}
+    bounds: Mapping[str, Any] = count if isinstance(count, Mapping) else {"min": count, "max": count}
     for key in bounds:
         if key not in ("min", "max"):
             raise UsageError(f"'count' has no '{key}'. {suggest(key, ['min', 'max'])}")

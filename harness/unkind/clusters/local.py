@@ -1,5 +1,6 @@
 """The local back end: the real control plane as processes on this machine, with simulated nodes."""
 
+import asyncio
 import shutil
 import signal
 import threading
@@ -76,7 +77,7 @@ class LocalPlane(ControlPlane):
 
     def observe(self, change: Change, obj: Object) -> None:
         if self._owners.needs_new_collector(change, obj):
-            self.background.loop.run_in_executor(None, self._restart_controller_manager)
+            asyncio.get_running_loop().run_in_executor(None, self._restart_controller_manager)
 
     def reset(self) -> str | None:
         self._log_offsets = {part: self._log(part).stat().st_size for part in self._commands}

@@ -3,9 +3,10 @@
 import functools
 
 from unkind.clusters.plane import APISERVER, CLIENT_COMPONENTS, CONTROLLER_MANAGER, ETCD, NODE
-from unkind.lab.controller import Controller, Launch
+from unkind.lab.controller import Controller
 from unkind.lab.effects import ProcessEffect
 from unkind.lab.injection import Injection, checked
+from unkind.lab.launch import Launch
 from unkind.lab.run import Run
 from unkind.lab.site import Site
 from unkind.model.errors import UsageError, suggest

@@ -20,7 +20,7 @@ _SLICE = re.compile(r"\[(-?[0-9]*):(-?[0-9]*)(?::([1-9][0-9]*))?\]")
 _WILDCARD = re.compile(r"\.\*|\[\*\]")
 _DESCENT = re.compile(r"\.(?=\.[^.])")
 _FILTER = re.compile(r"""\[\?\(\s*@([^\s=!<>()]*)\s*(?:(==|!=|<=|>=|<|>)\s*("[^"]*"|'[^']*'|[^\s)]+)\s*)?\)\]""")
-_COMPARISONS = {
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,

@@ -42,7 +42,10 @@ def session_of(config: pytest.Config) -> "Session":
 def _uses_lab(node: object) -> bool:
     """A project may have a fixture of its own by that name."""
     info = getattr(node, "_fixtureinfo", None)
-    return any(found.func.__module__ == __name__ for found in (info.name2fixturedefs.get("lab", ()) if info else ()))
+    for definition in reversed(info.name2fixturedefs.get("lab", ()) if info else ()):
+        if "lab" not in definition.argnames:
+            return bool(definition.func.__module__ == __name__)
+    return False
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -63,7 +63,7 @@ async def _splice(
     if caller is None:
         return
     if upgraded:
-        request.protocol.set_parser(_Forwarder(writer))
+        request.protocol.set_parser(_Forwarder(writer))  # type: ignore[arg-type]
     caller.write(head)
     while data := await reader.read(1 << 16):
         if caller.is_closing():

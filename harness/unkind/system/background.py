@@ -25,7 +25,9 @@ class Background:
         try:
             return future.result(timeout)
         except TimeoutError:
-            raise HarnessError(f"{work.__qualname__} timed out. Is the machine overloaded?") from None
+            raise HarnessError(
+                f"A step on the background loop timed out ({work!r}). Is the machine overloaded?"
+            ) from None
         finally:
             future.cancel()
 

@@ -16,7 +16,7 @@ from typing import IO
 
 from unkind.model.errors import HarnessError
 
-Command = Sequence[str | os.PathLike[str]]
+Command = Sequence[str | Path]
 _GUARD = Path(__file__).with_name("guard.py")
 
 
@@ -31,7 +31,7 @@ class Process:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
     ) -> None:
-        program, *arguments = map(os.fspath, command)
+        program, *arguments = map(str, command)
         path = find_program(program, cwd, (env or os.environ).get("PATH"))
         if path is None:
             raise HarnessError(f"Cannot run {program}: there is no such executable.")
@@ -113,7 +113,7 @@ def run(
         if code != 0:
             outcome = f"did not end within {timeout:g}s" if code is None else f"exited with {code}"
             said = last_lines(printed + errors.read().decode(errors="replace"))
-            raise HarnessError(f"`{shlex.join(map(os.fspath, command))}` {outcome}:\n{said}")
+            raise HarnessError(f"`{shlex.join(map(str, command))}` {outcome}:\n{said}")
         return printed
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rattler import Client, Gateway, RepoDataRecord, Subdir
-from rattler.package_streaming import download_to_writer, extract, extract_tar_bz2
+from rattler.package_streaming import download_to_writer, extract
 from tqdm import tqdm
 
 from unkind.model.errors import HarnessError, UsageError
@@ -41,7 +41,7 @@ async def _unpack(package: str, version: str, destination: Path, build: str) -> 
         ) from error
     if download.digest.digest() != record.sha256:
         raise HarnessError(f"{record.file_name} does not have the SHA-256 that {channel} lists. Try again.")
-    (extract_tar_bz2 if archive.suffix == ".bz2" else extract)(archive, destination)
+    extract(archive, destination)
 
 
 async def _find(channel: str, package: str, version: str, build: str) -> RepoDataRecord:

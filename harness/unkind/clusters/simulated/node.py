@@ -18,6 +18,7 @@ from unkind.model.objects import Object
 from unkind.system.background import Tasks
 
 CAPACITY = {"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "100Gi"}
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _LEASE_RENEWAL = 10
 _RETRY_PAUSE = 0.1
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
@@ -160,7 +161,7 @@ class SimulatedNode:
         await self._write("PATCH", f"{_pod_path(pod)}/status", patch, STRATEGIC_PATCH)
 
     async def _keep_alive(self) -> None:
-        path = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{self.name}?fieldManager=kubelet&force=true"
+        path = f"{_LEASES}/{self.name}?fieldManager=kubelet&force=true"
         while True:
             await self.awake.wait()
             now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

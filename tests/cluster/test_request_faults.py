@@ -1,0 +1,130 @@
+"""Each request fault, seen from the client's side."""
+
+import time
+
+import pytest
+from support import CONFIGMAPS, configmap, script
+from urllib3.exceptions import ProtocolError
+
+from unkind import faults
+
+
+def names(kube):
+    return {item["metadata"]["name"] for item in kube.list("configmaps")} - {"kube-root-ca.crt"}
+
+
+def test_held_request_reaches_the_apiserver_only_when_released(kube, operator, api):
+    with operator.inject(faults.hold_request(verb="create", resource="cm", name="held")) as hold:
+        answer = api.meanwhile(api.create, "held")
+        hold.wait()
+        assert api.create("other").status == 201
+        assert names(kube) == {"other"}
+        hold.release()
+        assert answer.result().status == 201
+
+
+def test_dropped_request_never_reaches_the_apiserver(kube, operator, api):
+    with operator.inject(faults.hold_request(verb="create")) as hold:
+        answer = api.meanwhile(api.create, "dropped")
+        hold.wait()
+        hold.drop()
+        with pytest.raises(ProtocolError):
+            answer.result()
+    assert names(kube) == set()
+
+
+def test_fault_heals_itself_after_its_duration(operator, api):
+    operator.inject(faults.hold_request(verb="create", for_="100ms"))
+    assert api.create("late").status == 201
+    [request] = operator.requests(verb="create")
+    assert request.time - request.started >= 0.1
+
+
+def test_delay_request(operator, api):
+    with operator.inject(faults.delay_request("200ms", verb="create")):
+        started = time.monotonic()
+        assert api.create("late").status == 201
+        assert time.monotonic() - started >= 0.195
+
+
+def test_failed_request_is_never_forwarded(kube, operator, api):
+    with operator.inject(faults.fail_request(409, verb="create")):
+        answer = api.create("refused")
+    assert (answer.status, answer.json()["kind"], answer.json()["reason"]) == (409, "Status", "Conflict")
+    assert names(kube) == set()
+
+
+def test_fail_request_with_its_own_headers_and_body(operator, api):
+    with operator.inject(faults.fail_request(429, headers={"Retry-After": 3}, body="slow down", verb="list")):
+        answer = api.request("GET", CONFIGMAPS)
+    assert (answer.status, answer.data, answer.headers["Retry-After"]) == (429, b"slow down", "3")
+    assert answer.headers["Content-Type"] == "text/plain"
+
+
+def test_lost_response_was_committed(kube, operator, api):
+    with operator.inject(faults.lose_response(verb="create", resource="configmaps")):
+        with pytest.raises(ProtocolError):
+            api.create("once")
+        assert api.create("once").status == 409
+    assert names(kube) == {"once"}
+    assert [(r.status, r.upstream_status) for r in operator.requests(verb="create")] == [(0, 201), (409, 409)]
+
+
+def test_lose_response_waits_for_a_request_that_succeeds(kube, operator, api):
+    kube.apply(configmap("taken"))
+    with operator.inject(faults.lose_response(504, verb="create")):
+        assert [api.create(name).status for name in ("taken", "new", "newer")] == [409, 504, 201]
+    assert names(kube) == {"taken", "new", "newer"}
+
+
+def test_crash_after_kills_before_the_reply_and_restarts(lab, kube):
+    code = "print('asking'); print('told', api.create('made').status); api.create('done'); time.sleep(600)"
+    operator = lab.controller(script(code), kube, start=False)
+    with operator.inject(faults.crash_after(verb="create", name="made")):
+        operator.start()
+        kube.eventually("configmap/done")
+    operator.kill()
+    assert operator.log.splitlines() == ["asking", "asking", "told 409"]
+
+
+@pytest.mark.parametrize(
+    ("match", "refused"),
+    [
+        ({"nth": 2}, "b"),
+        ({"nth": 2, "times": 2}, "bc"),
+        ({"times": 1}, "a"),
+        ({"name": "c"}, "c"),
+        ({"selector": "tier in (web)"}, "b"),
+        ({"request_body": "need.e"}, "d"),
+        ({"namespace": "default", "path": "/configmaps$"}, "abcd"),
+    ],
+)
+def test_matching(operator, api, match, refused):
+    with operator.inject(faults.fail_request(verb="create", **match)):
+        answers = [api.create("a"), api.create("b", {"tier": "web"}), api.create("c"), api.create("d", key="needle")]
+    assert "".join(name for name, answer in zip("abcd", answers, strict=True) if answer.status == 500) == refused
+
+
+def test_selector_matches_the_stored_object_of_a_patch(kube, operator, api):
+    kube.apply(configmap("web", {"tier": "web"}), configmap("db"))
+    kube.eventually("configmap/db")
+    with operator.inject(faults.fail_request(verb="patch", selector="tier=web")):
+        assert [api.request("PATCH", f"{CONFIGMAPS}/{name}", {"data": {}}).status for name in ("web", "db")] == [
+            500,
+            200,
+        ]
+
+
+def test_fault_on_lists_catches_a_streaming_list(operator, api):
+    streaming = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true"
+    with operator.inject(faults.fail_request(verb="list", resource="configmaps")):
+        assert api.watch(streaming).response.status == 500
+        assert api.watch("").response.status == 200
+
+
+def test_leases_are_left_alone_unless_named(operator, api):
+    leases = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+    with operator.inject(faults.fail_request()):
+        assert (api.request("GET", leases).status, api.request("GET", CONFIGMAPS).status) == (200, 500)
+    with operator.inject(faults.fail_request(resource="leases")):
+        assert api.request("GET", leases).status == 500

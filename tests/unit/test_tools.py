@@ -1,0 +1,107 @@
+"""The tool cache: whole or not at all, once, verified, and second to the user's own programs."""
+
+import hashlib
+import http.server
+import io
+import json
+import tarfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+
+from unkind import HarnessError, UsageError
+from unkind.tools import cache, catalog
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNKIND_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("UNKIND_BIN_DIR", raising=False)
+
+
+def executable(path, text="#!/bin/sh\n"):
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def channel(tmp_path, monkeypatch):
+    """A conda channel on loopback that holds one kubectl."""
+    root = tmp_path / "channel"
+    archive = root / "linux-64" / "kubernetes-client-1.34.3-0.tar.bz2"
+    archive.parent.mkdir(parents=True)
+    with tarfile.open(archive, "w:bz2") as tar:
+        member = tarfile.TarInfo("bin/kubectl")
+        member.mode, member.size = 0o755, 4
+        tar.addfile(member, io.BytesIO(b"real"))
+    record = {"name": "kubernetes-client", "version": "1.34.3", "build": "0", "build_number": 0, "depends": []}
+    record["sha256"] = hashlib.sha256(archive.read_bytes()).hexdigest()
+    (archive.parent / "repodata.json").write_text(json.dumps({"packages": {archive.name: record}}))
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=root)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("UNKIND_CONDA_CHANNEL", f"http://127.0.0.1:{server.server_port}/")
+        yield archive
+        server.shutdown()
+
+
+def test_install_shows_progress_and_a_warm_cache_needs_no_channel(channel, capsys):
+    assert catalog.locate("kubectl").read_text() == "real"
+    assert "installing kubernetes-client-1.34.3" in capsys.readouterr().err
+    channel.unlink()
+    assert catalog.locate("kubectl").read_text() == "real"
+
+
+def test_tampered_download_is_refused(channel):
+    channel.write_bytes(channel.read_bytes() + b"!")
+    with pytest.raises(HarnessError, match="SHA-256"):
+        catalog.locate("kubectl")
+    assert not cache.entry_path("kubernetes-client-1.34.3").exists()
+
+
+@pytest.mark.parametrize("damage", ["", "fake"])
+def test_corrupt_entry_is_installed_again(channel, damage):
+    catalog.locate("kubectl").write_text(damage)
+    assert catalog.locate("kubectl").read_text() == "real"
+
+
+def test_unknown_version_lists_the_known_ones(channel):
+    with pytest.raises(UsageError, match=r"no kubernetes-client 1\.99\.0 .* 1\.34\.3"):
+        catalog.locate("kubectl", "1.99.0")
+
+
+def test_interrupted_install_leaves_no_entry():
+    def interrupted(programs, rubbish):
+        executable(programs / "half")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cache.ensure("tool", interrupted)
+    entry = cache.ensure("tool", lambda programs, rubbish: executable(programs / "whole"))
+    assert {path.name for path in entry.iterdir()} == {"whole", "manifest.json"}
+
+
+def test_concurrent_installs_happen_once(monkeypatch):
+    someone_waits, installs = threading.Event(), []
+    monkeypatch.setattr(cache, "announce", lambda message: "waiting" in message and someone_waits.set())
+
+    def install(programs, rubbish):
+        assert someone_waits.wait(30)
+        installs.append(executable(programs / "tool"))
+
+    with ThreadPoolExecutor(2) as threads:
+        entries = set(threads.map(lambda _: cache.ensure("tool", install), range(2)))
+    assert (len(entries), len(installs)) == (1, 1)
+
+
+def test_the_users_programs_come_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNKIND_BIN_DIR", str(tmp_path))
+    assert executable(tmp_path / "etcd") == catalog.locate("etcd")
+    monkeypatch.setenv("UNKIND_ETCD", str(executable(tmp_path / "other")))
+    assert catalog.locate("etcd") == tmp_path / "other"
+    monkeypatch.setenv("UNKIND_ETCD", str(tmp_path / "missing"))
+    with pytest.raises(UsageError, match="UNKIND_ETCD names"):
+        catalog.locate("etcd")
