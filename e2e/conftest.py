@@ -1,0 +1,56 @@
+"""Ends the run with one row for each bug: its trigger, and what became of the buggy and the fixed variant."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+HEADINGS = ("bug", "trigger", "buggy", "fixed", "seconds")
+reports = []
+
+
+def pytest_collection_modifyitems(items):
+    # Properties travel with the report, also from a pytest-xdist worker.
+    for item in items:
+        for mark in item.iter_markers("bug"):
+            item.user_properties.append(("bug", json.dumps({"name": mark.args[0], **mark.kwargs})))
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" or (report.when == "setup" and not report.passed):
+        reports.append(report)
+
+
+def outcome(report):
+    properties = dict(report.user_properties)
+    if report.skipped:
+        return "skipped"
+    if not report.passed:
+        return f"UNEXPECTED: {properties.get('unkind_verdict', 'error')}"
+    result = json.loads(Path(properties["unkind_run"], "result.json").read_text())
+    violated = [check["name"] for check in result["checks"] if check["expected"]]
+    return f"violates {', '.join(violated)}" if violated else "passes"
+
+
+def rows():
+    bugs = defaultdict(lambda: {"buggy": [], "fixed": [], "control": [], "seconds": 0})
+    for report in reports:
+        for mark in (json.loads(value) for key, value in report.user_properties if key == "bug"):
+            bug = bugs[mark["name"]]
+            bug.setdefault("trigger", mark["trigger"])
+            bug[mark["role"]].append(outcome(report))
+            bug["seconds"] += report.duration
+    for name, bug in sorted(bugs.items()):
+        bug["buggy"] += [f"without the trigger {result}" for result in bug["control"] if result != "passes"]
+        buggy, fixed = ("; ".join(dict.fromkeys(bug[role])) or "not run" for role in ("buggy", "fixed"))
+        yield name, bug["trigger"], buggy, fixed, f"{bug['seconds']:.0f}"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter):
+    if table := list(rows()):
+        widths = [max(map(len, column)) for column in zip(HEADINGS, *table, strict=True)]
+        terminalreporter.section("upstream bugs")
+        for row in (HEADINGS, *table):
+            terminalreporter.line("  ".join(map(str.ljust, row, widths)).rstrip())
