@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from types import TracebackType
 
 import pytest
 
@@ -106,10 +107,12 @@ class Session:
 
 def _end_traceback_at_the_test(error: UnkindError) -> None:
     """The message says it all, and the harness's frames would bury the line that the user wrote."""
-    last_of_theirs, entry = None, error.__traceback__
-    while entry:
-        if not entry.tb_frame.f_globals.get("__name__", "").startswith(("unkind.", "contextlib")):
-            last_of_theirs = entry
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        if not _is_ours(entry) and _is_ours(entry.tb_next) and not _is_ours(entry.tb_next, "unkind.plugin"):
+            entry.tb_next = None
         entry = entry.tb_next
-    if last_of_theirs:
-        last_of_theirs.tb_next = None
+
+
+def _is_ours(entry: TracebackType, package: str = "unkind.") -> bool:
+    return str(entry.tb_frame.f_globals.get("__name__")).startswith(package)

@@ -15,20 +15,20 @@ from unkind.model.errors import HarnessError, UsageError
 from unkind.tools.cache import cache_root
 
 
-def unpack(package: str, version: str, destination: Path, *, build: str = "") -> None:
+def unpack(package: str, version: str, destination: Path) -> None:
     """Downloads one package, verifies it against the channel's index, and unpacks it."""
     # A thread of its own, because the caller's may already be running an event loop.
     executor = ThreadPoolExecutor(1)
     try:
-        executor.submit(asyncio.run, _unpack(package, version, destination, build)).result()
+        executor.submit(asyncio.run, _unpack(package, version, destination)).result()
     finally:
         executor.shutdown(wait=False)
 
 
-async def _unpack(package: str, version: str, destination: Path, build: str) -> None:
+async def _unpack(package: str, version: str, destination: Path) -> None:
     channel = os.environ.get("UNKIND_CONDA_CHANNEL", "conda-forge")
     try:
-        record = await _find(channel, package, version, build)
+        record = await _find(channel, package, version)
         archive = destination.with_name(record.file_name)
         with archive.open("wb") as file, _Download(file, record) as download:
             await download_to_writer(Client(), record.url, download)
@@ -44,10 +44,10 @@ async def _unpack(package: str, version: str, destination: Path, build: str) -> 
     extract(archive, destination)
 
 
-async def _find(channel: str, package: str, version: str, build: str) -> RepoDataRecord:
+async def _find(channel: str, package: str, version: str) -> RepoDataRecord:
     gateway, platform = Gateway(cache_dir=cache_root() / "index"), Subdir.current()
     found = await gateway.query([channel], [platform], [package], recursive=False)
-    records = sorted((r for group in found for r in group if build in str(r.build)), key=lambda r: r.version)
+    records = sorted((r for group in found for r in group), key=lambda r: r.version)
     if wanted := [record for record in records if str(record.version) == version]:
         return max(wanted, key=lambda record: record.build_number)
     offered = ", ".join(list(dict.fromkeys(str(record.version) for record in records))[-12:])

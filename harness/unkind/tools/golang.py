@@ -65,5 +65,5 @@ def _find_go() -> str:
 def _install_go(programs: Path, rubbish: Path) -> None:
     from unkind.tools import conda  # slow to import, and needed once
 
-    conda.unpack("go", _GO_VERSION, rubbish / "package", build="nocgo")
+    conda.unpack("go", _GO_VERSION, rubbish / "package")
     (rubbish / "package" / "go").rename(programs / "go")
