@@ -210,9 +210,7 @@ class Client:
             answer: Object = json.loads(self._send(method, target, body, media).data)
         return answer
 
-    def _send(
-        self, method: str, target: str, body: Any = None, media: str = "json"
-    ) -> urllib3.BaseHTTPResponse:
+    def _send(self, method: str, target: str, body: Any = None, media: str = "json") -> urllib3.BaseHTTPResponse:
         headers = {"Accept": "application/json", "Content-Type": f"application/{media}"}
         headers |= {auth["key"]: auth["value"] for auth in self._configuration.auth_settings().values()}
         response = self._pool.urlopen(
@@ -272,11 +270,7 @@ def _pool_manager(configuration: Any, tls: ssl.SSLContext) -> urllib3.PoolManage
     if configuration.tls_server_name:
         options["server_hostname"] = configuration.tls_server_name
     host = configuration.host
-    if (
-        not configuration.proxy
-        or _is_loopback(host)
-        or should_bypass_proxies(host, configuration.no_proxy or "")
-    ):
+    if not configuration.proxy or _is_loopback(host) or should_bypass_proxies(host, configuration.no_proxy or ""):
         return urllib3.PoolManager(**options)
     return urllib3.ProxyManager(configuration.proxy, **options)
 

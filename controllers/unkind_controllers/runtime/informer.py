@@ -153,9 +153,7 @@ class Informer:
     def _relist(self) -> None:
         first = not self._store_synced.is_set()
         version = "0" if first and self._allow_stale_list else ""
-        listing = self._client.list(
-            self._resource, self._namespace, resource_version=version, **self._selectors
-        )
+        listing = self._client.list(self._resource, self._namespace, resource_version=version, **self._selectors)
         present = set(map(key_of, listing["items"]))
         with self._lock:
             for key in [key for key in self._store if key not in present]:

@@ -27,9 +27,7 @@ def run(parser: argparse.ArgumentParser, start: Callable[[Client, argparse.Names
     """Call `start`, which may block or return, and live on until a signal (exit 0) or a thread dies (1)."""
     options = parser.parse_args()
     if not options.kubeconfig:
-        parser.error(
-            "no cluster is named: pass --kubeconfig or set KUBECONFIG (~/.kube/config is never assumed)"
-        )
+        parser.error("no cluster is named: pass --kubeconfig or set KUBECONFIG (~/.kube/config is never assumed)")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(threadName)s: %(message)s")
     if options.verbose:
         logging.getLogger("unkind_controllers").setLevel(logging.DEBUG)

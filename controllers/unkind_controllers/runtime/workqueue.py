@@ -118,9 +118,7 @@ def start_workers(
             except Exception as error:
                 conflict = isinstance(error, ApiError) and error.status == 409
                 level = logging.DEBUG if conflict else logging.WARNING
-                log.log(
-                    level, "retrying %s %s: %s", name, key, error, exc_info=not isinstance(error, ClientError)
-                )
+                log.log(level, "retrying %s %s: %s", name, key, error, exc_info=not isinstance(error, ClientError))
                 queue.retry(key)
             else:
                 queue.forget(key)
