@@ -29,6 +29,7 @@ class Package:
 
 PACKAGES = (
     Package("kubernetes-server", _SERVERS),
+    Package("kubernetes-node", ("kubelet", "kubeadm", "kube-proxy")),
     Package("kubernetes-client", ("kubectl",)),
     Package("kubernetes-kind", ("kind",), "0.31.0"),
     Package("etcd", ("etcd",), "3.6.17", "go.etcd.io/etcd/server/v3"),

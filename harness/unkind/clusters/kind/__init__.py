@@ -1,0 +1,1 @@
+"""The kind back end: real nodes in Docker or Podman containers."""
