@@ -1,0 +1,1 @@
+"""A node agent that resizes pods in place, and reproduces kubernetes/kubernetes #125559."""
