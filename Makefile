@@ -4,15 +4,25 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest $(if $(BACKEND),--unkind-backend=$(BACKEND)) \
 	$(if $(KUBERNETES),--unkind-kubernetes=$(KUBERNETES)) $(if $(K),-k '$(K)')
 
-.PHONY: e2e test lint setup
+.PHONY: e2e reproduce test test-kind lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
-	$(PYTEST) e2e --unkind-out=artifacts/e2e --junitxml=artifacts/junit.xml
+	$(PYTEST) e2e --ignore=e2e/field --unkind-out=artifacts/e2e --junitxml=artifacts/junit.xml
+
+reproduce: $(READY)
+	rm -rf artifacts/reproduce
+	$(PYTEST) e2e/field $(if $(BUG),--bug=$(BUG)) --unkind-out=artifacts/reproduce --junitxml=artifacts/reproduce.xml
 
 test: $(READY)
 	rm -rf artifacts/test
-	$(PYTEST) tests --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+	$(PYTEST) tests --ignore=tests/kind --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+
+# The tests of the kind back end itself, and those that must hold on real nodes as on simulated ones.
+test-kind: $(READY)
+	rm -rf artifacts/test-kind
+	$(PYTEST) tests/kind tests/cluster/test_pod_cases.py tests/cluster/test_components.py tests/cluster/test_reset.py \
+		--unkind-backend=kind --unkind-out=artifacts/test-kind
 
 lint: $(READY)
 	$(BIN)/ruff check

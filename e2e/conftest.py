@@ -10,7 +10,20 @@ HEADINGS = ("bug", "trigger", "buggy", "fixed", "seconds")
 reports = []
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--bug", metavar="NAME", help="run only this bug's tests, and fail if one has to be skipped")
+
+
+def bugs_of(item):
+    return {mark.args[0] for mark in item.iter_markers("bug")}
+
+
+def pytest_collection_modifyitems(config, items):
+    if wanted := config.getoption("bug", None):
+        known = sorted(set().union(*map(bugs_of, items)))
+        if wanted not in known:
+            raise pytest.UsageError(f"There is no bug '{wanted}'. Choose from: {', '.join(known)}.")
+        items[:] = [item for item in items if wanted in bugs_of(item)]
     # Properties travel with the report, also from a pytest-xdist worker.
     for item in items:
         for mark in item.iter_markers("bug"):
@@ -22,15 +35,21 @@ def pytest_runtest_logreport(report):
         reports.append(report)
 
 
+def pytest_sessionfinish(session):
+    if session.config.getoption("bug", None) and any(report.skipped for report in reports):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 def outcome(report):
     properties = dict(report.user_properties)
     if report.skipped:
-        return "skipped"
+        return report.longrepr[2]
     if not report.passed:
         return f"UNEXPECTED: {properties.get('unkind_verdict', 'error')}"
     result = json.loads(Path(properties["unkind_run"], "result.json").read_text())
     violated = [check["name"] for check in result["checks"] if check["expected"]]
-    return f"violates {', '.join(violated)}" if violated else "passes"
+    measured = f" ({properties['measured']})" if "measured" in properties else ""
+    return (f"violates {', '.join(violated)}" if violated else "passes") + measured
 
 
 def rows():
@@ -39,10 +58,12 @@ def rows():
         for mark in (json.loads(value) for key, value in report.user_properties if key == "bug"):
             bug = bugs[mark["name"]]
             bug.setdefault("trigger", mark["trigger"])
-            bug[mark["role"]].append(outcome(report))
+            bug[mark["role"]].append(": ".join(filter(None, [mark.get("release"), outcome(report)])))
             bug["seconds"] += report.duration
     for name, bug in sorted(bugs.items()):
-        bug["buggy"] += [f"without the trigger {result}" for result in bug["control"] if result != "passes"]
+        bug["buggy"] += [
+            f"without the trigger {result}" for result in bug["control"] if not result.startswith("passes")
+        ]
         buggy, fixed = ("; ".join(dict.fromkeys(bug[role])) or "not run" for role in ("buggy", "fixed"))
         yield name, bug["trigger"], buggy, fixed, f"{bug['seconds']:.0f}"
 

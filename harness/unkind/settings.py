@@ -8,7 +8,7 @@ from pathlib import Path
 from unkind.model.errors import UsageError, suggest
 from unkind.tools.catalog import DEFAULT_KUBERNETES, kubernetes_version
 
-BACKENDS = ("auto", "local")
+BACKENDS = ("auto", "local", "kind", "existing")
 Lookup = Callable[[str], object]
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -20,6 +20,9 @@ class Settings:
     out: Path | None = None
     keep: bool = False
     repeat: int = 1
+    kind_config: Path | None = None
+    kubeconfig: Path | None = None
+    context: str | None = None
     sources: dict[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
@@ -40,6 +43,11 @@ class Settings:
                     except UsageError as error:
                         raise UsageError(f"{source}: {error}") from None
                     break
+        if values.get("backend") == "existing" and not {"kubeconfig", "context"} <= values.keys():
+            raise UsageError(
+                "The existing back end never assumes a cluster. "
+                f"Name it with both {flag_prefix}kubeconfig and {flag_prefix}context."
+            )
         return cls(**values, sources=sources)  # type: ignore[arg-type]
 
     def describe(self, name: str) -> str:
@@ -68,10 +76,19 @@ def _path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
 
+def existing_file(text: str | os.PathLike[str]) -> Path:
+    if not (path := _path(os.fspath(text))).is_file():
+        raise UsageError(f"There is no file {path}. Correct the path.")
+    return path
+
+
 _PARSERS: dict[str, Callable[[str], object]] = {
     "backend": backend_name,
     "kubernetes": kubernetes_version,
     "out": _path,
     "keep": _switch,
     "repeat": _count,
+    "kind_config": existing_file,
+    "kubeconfig": existing_file,
+    "context": str,
 }

@@ -5,6 +5,7 @@ import shutil
 import signal
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from unkind.clusters import reset
@@ -63,7 +64,7 @@ class LocalPlane(ControlPlane):
         self._baseline = reset.Baseline.of(self)
 
     def suits(self, spec: ClusterSpec) -> bool:
-        return (spec.kubernetes, spec.feature_gates) == (self.spec.kubernetes, self.spec.feature_gates)
+        return replace(spec, nodes=self.spec.nodes, capacity=self.spec.capacity) == self.spec
 
     def begin_run(self, spec: ClusterSpec, on_failure: Callable[[BaseException], None]) -> None:
         self._owners = OwnerWatch()

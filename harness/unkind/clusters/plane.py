@@ -24,10 +24,12 @@ START_TIMEOUT = 120
 
 @dataclass(frozen=True)
 class ClusterSpec:
+    backend: str
     kubernetes: str
     nodes: int = 1
     feature_gates: tuple[tuple[str, bool], ...] = ()
     capacity: dict[str, str] = field(default_factory=dict)
+    kind_config: Path | None = None
 
     @property
     def gate_flags(self) -> list[str]:
@@ -86,6 +88,13 @@ class ControlPlane(ABC):
     def adopt(self, resource: Resource, obj: Object) -> None:  # noqa: B027
         """Called with each object that the run has created."""
 
+    def load_image(self, image: str) -> None:  # noqa: B027
+        """Makes an image of this machine's engine available to the nodes."""
+
+    def keep(self) -> str | None:
+        """Has the cluster outlive `close` if it can, and returns how to reach it."""
+        return None
+
     def check(self) -> None:  # noqa: B027
         """Raises if a part has died that no fault killed."""
 
@@ -108,8 +117,8 @@ class ControlPlane(ABC):
             ]
         return command
 
-    def connect(self, context: str | None = None) -> None:
-        self.connection = Connection(self.kubeconfig, self.folder, context)
+    def connect(self) -> None:
+        self.connection = Connection(self.kubeconfig, self.folder)
 
     def discover(self) -> None:
         self.discovery = Discovery(self.connection)

@@ -23,14 +23,14 @@ class Unreachable(HarnessError):
 
 
 class Connection:
-    def __init__(self, kubeconfig: Path, private: Path, context: str | None = None) -> None:
+    def __init__(self, kubeconfig: Path, private: Path) -> None:
         """`private` is a folder for the key files that the client library unpacks."""
         from kubernetes import client, config  # slow to import: by now the apiserver is starting meanwhile
 
         self._settings = client.Configuration()
         try:
             config.load_kube_config(
-                str(kubeconfig), context, self._settings, persist_config=False, temp_file_path=str(private)
+                str(kubeconfig), None, self._settings, persist_config=False, temp_file_path=str(private)
             )
         except config.ConfigException as error:
             raise UsageError(f"Cannot use {kubeconfig}: {error}") from None

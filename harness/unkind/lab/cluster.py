@@ -9,6 +9,7 @@ from unkind.checks.conditions import Expectations, Test, condition, show
 from unkind.checks.replay import Query, Replay
 from unkind.kube.client import in_apply_order
 from unkind.kube.manifests import Source, read_manifests
+from unkind.kube.resize import resize_pod
 from unkind.lab.components import Component, Components
 from unkind.lab.controller import Controller
 from unkind.lab.referee import advance
@@ -69,6 +70,25 @@ class Cluster:
         self._run.step(f"delete {reference} on {self.name}")
         options = {"gracePeriodSeconds": grace_period, "propagationPolicy": "Background"}
         self._site.client.delete(reference, namespace or "default", options)
+
+    def resize(
+        self,
+        pod: str,
+        *,
+        requests: Mapping[str, str] | None = None,
+        limits: Mapping[str, str] | None = None,
+        container: str | None = None,
+        namespace: str | None = None,
+    ) -> Object:
+        """Changes a running container's resources in place, in the way that this version of Kubernetes wants."""
+        resources = {key: dict(value) for key, value in (("requests", requests), ("limits", limits)) if value}
+        self._run.step(f"resize {pod} to {show(resources)} on {self.name}")
+        return resize_pod(self._site.client, pod, namespace or "default", container, resources)
+
+    def load_image(self, image: str) -> None:
+        """Copies an image from this machine's Docker or Podman to the nodes. Simulated nodes need none."""
+        self._run.step(f"load the image {image} into {self.name}")
+        self._site.plane.load_image(image)
 
     def always(
         self,

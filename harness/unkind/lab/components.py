@@ -2,6 +2,7 @@
 
 import functools
 
+from unkind.clusters.existing import cannot_undo
 from unkind.clusters.plane import APISERVER, CLIENT_COMPONENTS, CONTROLLER_MANAGER, ETCD, NODE
 from unkind.lab.controller import Controller
 from unkind.lab.effects import ProcessEffect
@@ -53,7 +54,7 @@ class Components:
         if name not in known:
             raise UsageError(f"Cluster {self._site.name} has no component '{name}'. {suggest(name, known)}")
         if not plane.is_ours:
-            raise UsageError(f"unkind could not undo a fault in {name} of an existing cluster. Use local or kind.")
+            raise cannot_undo(name)
         if name not in CLIENT_COMPONENTS:
             return Component(self._run, self._site, name)
         if name not in self._taken:

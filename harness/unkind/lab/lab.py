@@ -17,6 +17,7 @@ from unkind.lab.run import Run
 from unkind.lab.site import Site
 from unkind.model.errors import UsageError
 from unkind.model.units import Duration, format_seconds, quantity, seconds
+from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version
 
 _NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
@@ -29,6 +30,7 @@ class Lab:
         self._run = run
         self._clusters: dict[str, Cluster] = {}
         self.out: Path = run.directory.path
+        self.kubernetes: str = run.workshop.settings.kubernetes
 
     def cluster(
         self,
@@ -38,15 +40,26 @@ class Lab:
         kubernetes: str | None = None,
         feature_gates: Mapping[str, bool] | None = None,
         capacity: Mapping[str, str | int] | None = None,
+        real_kubelet: bool = False,
+        kind_config: str | os.PathLike[str] | None = None,
     ) -> Cluster:
-        """A clean cluster. `capacity` replaces what each simulated node offers of a resource."""
+        """A clean cluster.
+
+        `capacity` replaces what each node offers of a resource, and so needs simulated nodes. With `real_kubelet`,
+        the test is skipped where nodes are simulated. `kind_config` is your own file for the kind back end.
+        """
         name = _new_name("cluster", name, "main", self._clusters)
         if type(nodes) is not int or nodes < 0:
             raise UsageError(f"'nodes' is a whole number from 0 up, not {nodes!r}.")
         for amount in (capacity or {}).values():
             quantity(amount)
+        workshop, version = self._run.workshop, kubernetes_version(kubernetes or self.kubernetes)
+        if workshop.settings.backend == "existing" and (kubernetes or feature_gates):
+            raise UsageError("unkind cannot choose the version or gates of an existing cluster. Use local or kind.")
         spec = ClusterSpec(
-            kubernetes=kubernetes_version(kubernetes or self._run.workshop.settings.kubernetes),
+            backend=workshop.backends.for_cluster(version, simulated=bool(capacity), real=real_kubelet),
+            kubernetes=version,
+            kind_config=existing_file(kind_config) if kind_config else workshop.settings.kind_config,
             nodes=nodes,
             feature_gates=tuple(sorted((feature_gates or {}).items())),
             capacity={resource: str(amount) for resource, amount in (capacity or {}).items()},

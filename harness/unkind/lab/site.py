@@ -27,7 +27,7 @@ class Site:
         nodes = "real" if plane.has_real_nodes else "simulated"
         run.journal.add(ClusterEvent(cluster=name, backend=plane.backend, kubernetes=plane.version, nodes=nodes))
         self.recorder = Recorder(plane.connection, plane.discovery, run.journal, name)
-        self.recorder.on_change = plane.observe
+        self.recorder.on_change, self.recorder.on_created = plane.observe, plane.adopt
         run.last_cleanup.callback(lambda: run.background.run(self.recorder.close()))
         run.background.run(self.recorder.start(COMMON if plane.is_ours else ()))
         run.before_verdict.callback(self.drain)
@@ -73,7 +73,8 @@ class Site:
         if part in self._struck:
             raise UsageError(f"{part} is already killed or frozen. Heal that fault first.")
         if part in (APISERVER, ETCD):
-            self._run.background.run(self.recorder.begin_outage())
+            self.drain()  # so that few revisions need replaying afterwards
+            self.recorder.outages += 1
         self._struck.append(part)
         action()
         return True
@@ -88,7 +89,8 @@ class Site:
 
     def _release(self) -> None:
         run, pool = self._run, self._run.workshop.pool
-        if run.outcome is None or run.outcome.verdict != Verdict.PASS:
+        has_passed = run.outcome is not None and run.outcome.verdict == Verdict.PASS
+        if not has_passed:
             with contextlib.suppress(OSError, HarnessError):  # the verdict matters more than its extras
                 self.plane.save_logs(run.directory.logs / self.name)
-        pool.release(self.plane, is_sound=not self._struck)
+        pool.release(self.plane, is_sound=not self._struck, has_passed=has_passed)

@@ -32,6 +32,8 @@ class Webhook:
         self, run: Run, site: Site, controller: str, route: Route, port: int | None, cert_dir: Path | None
     ) -> None:
         self._run, self._site, self._controller, self._route = run, site, controller, route
+        if not site.plane.is_ours:
+            raise UsageError("An existing cluster may not reach a webhook on this machine. Use local or kind.")
         if port is None:
             reserved = Port()
             run.cleanup.callback(reserved.release)

@@ -5,10 +5,9 @@ import secrets
 import time
 from pathlib import Path
 
-from unkind.clusters.local import LocalPlane
 from unkind.clusters.pool import Pool
+from unkind.lab.backends import Backends
 from unkind.links import Toxiproxy
-from unkind.settings import Settings
 from unkind.system.background import Background
 from unkind.system.certificates import Authority
 from unkind.system.ports import LOOPBACK
@@ -20,8 +19,8 @@ def default_out() -> Path:
 
 
 class Workshop:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, backends: Backends) -> None:
+        self.backends, self.settings = backends, backends.settings
         sweep()
         with contextlib.ExitStack() as cleanup:
             self.scratch = Scratch()
@@ -30,7 +29,7 @@ class Workshop:
             cleanup.callback(self.background.close)
             self.authority = Authority()
             self.tls = self.authority.server(LOOPBACK, "localhost").server_context(self.scratch.path)
-            self.pool = Pool(LocalPlane, self.scratch, self.background)
+            self.pool = Pool(backends.provide, self.scratch, self.background, keep=self.settings.keep)
             cleanup.callback(self.pool.close)
             self._cleanup = cleanup.pop_all()
         self._toxiproxy: Toxiproxy | None = None
@@ -41,5 +40,7 @@ class Workshop:
             self._cleanup.callback(self._toxiproxy.close)
         return self._toxiproxy
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
+        """Returns how to reach the clusters that stay up."""
         self._cleanup.close()
+        return self.pool.directions

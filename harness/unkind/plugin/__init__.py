@@ -11,11 +11,14 @@ if TYPE_CHECKING:
 
 _SESSION = pytest.StashKey["Session"]()
 _OPTIONS = {
-    "backend": "where clusters come from: auto or local",
+    "backend": "where clusters come from: auto, local, kind or existing",
     "kubernetes": "the Kubernetes version, such as 1.34.3",
     "out": "the folder for run directories (default: a new one in unkind-runs/)",
     "keep": "leave kind clusters up afterwards, and print how to reach them",
     "repeat": "run each test that uses the lab this many times",
+    "kind_config": "a kind Cluster file to use in place of unkind's own",
+    "kubeconfig": "the kubeconfig file of the existing back end",
+    "context": "the context of the existing back end",
 }
 
 
@@ -35,7 +38,7 @@ def session_of(config: pytest.Config) -> "Session":
         from unkind.plugin.session import Session
 
         config.stash[_SESSION] = Session(config)
-        config.add_cleanup(config.stash[_SESSION].close)
+        config.add_cleanup(config.stash[_SESSION].close)  # type: ignore[arg-type]
     return config.stash[_SESSION]
 
 
@@ -56,6 +59,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> str | list[str]:
     return session_of(config).header() if any(map(_uses_lab, items)) else []
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    if _SESSION in config.stash:
+        for line in config.stash[_SESSION].close():
+            terminalreporter.line(line)
 
 
 @pytest.fixture

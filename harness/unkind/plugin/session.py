@@ -10,6 +10,7 @@ from types import TracebackType
 
 import pytest
 
+from unkind.lab.backends import Backends
 from unkind.lab.lab import Lab
 from unkind.lab.run import Run, as_exception, verdict_of
 from unkind.lab.workshop import Workshop, default_out
@@ -34,6 +35,7 @@ class Session:
             )
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
+        self._backends = Backends(self.settings)
         self.out = self.settings.out or default_out()
         self._workshop: Workshop | None = None
         self._folders: set[str] = set()
@@ -41,14 +43,11 @@ class Session:
             catalog.show_progress = capture.global_and_fixture_disabled
 
     def header(self) -> str:
-        return f"unkind: {self.settings.describe('backend')}, {self.settings.describe('kubernetes')}"
+        return f"unkind: {self._backends.describe()}"
 
     def lab_for(self, item: pytest.Item) -> Iterator[Lab]:
-        self._workshop = self._workshop or Workshop(self.settings)
-        options = [
-            f"--unkind-backend={self.settings.backend}",
-            f"--unkind-kubernetes={self.settings.kubernetes}",
-        ]
+        self._workshop = self._workshop or Workshop(self._backends)
+        options = self._backends.as_options("--unkind-")
         test = re.sub(r"\[round[0-9]+\]$|(?<=\[)round[0-9]+-|-round[0-9]+(?=\]$)", "", item.nodeid)
         command = shlex.join(["pytest", test, *options])
         run = item.stash[RUN] = Run(self._workshop, item.nodeid, self._folder_for(item), command)
@@ -76,10 +75,11 @@ class Session:
             raise
         self._finish(item, None)
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
+        """Returns how to reach the clusters that stay up."""
         catalog.show_progress = contextlib.nullcontext
-        if self._workshop:
-            self._workshop.close()
+        workshop, self._workshop = self._workshop, None
+        return workshop.close() if workshop else []
 
     def _finish(self, item: pytest.Item, error: BaseException | None, *, is_skip: bool = False) -> None:
         __tracebackhide__ = True

@@ -184,9 +184,9 @@ class Exchange:
         event.upstream_status = response.status
         if response.status < 300 and isinstance(answer := wire.parse_json(data), dict):
             event.revision = revision_of(answer)
-            if call.verb == "create" and not call.subresource:
+            if response.status == 201 and not call.subresource:
                 event.name = (answer.get("metadata") or {}).get("name", event.name)
-                self._route.observer.promise(call.resource, event.revision)
+                self._route.observer.created(call.resource, answer)
         if sabotaged := await self._sabotage():
             return sabotaged
         self._record(response.status)

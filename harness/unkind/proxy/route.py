@@ -14,6 +14,7 @@ from aiohttp import web
 from unkind.kube.connection import Connection
 from unkind.kube.streaming import open_session
 from unkind.model.calls import Call
+from unkind.model.objects import Object
 from unkind.proxy.rules import Rule, Trigger
 from unkind.proxy.tunnel import Traffic
 from unkind.proxy.watch import WatchStream
@@ -29,7 +30,7 @@ class Observer(Protocol):
     """The recorder, as the proxy needs it."""
 
     async def notice(self, name: str) -> frozenset[str]: ...
-    def promise(self, name: str, revision: int) -> None: ...
+    def created(self, name: str, obj: Object) -> None: ...
     def labels(self, resource: str, namespace: str, name: str) -> dict[str, str] | None: ...
 
 

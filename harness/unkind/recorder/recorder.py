@@ -10,7 +10,7 @@ from unkind.kube.discovery import Discovery, Resource
 from unkind.kube.streaming import AsyncClient
 from unkind.model.errors import ApiError, HarnessError
 from unkind.model.events import Change
-from unkind.model.objects import Object, labels_of
+from unkind.model.objects import Object, labels_of, revision_of
 from unkind.recorder.stream import Stream
 from unkind.system.background import Tasks
 from unkind.system.journal import Journal
@@ -46,6 +46,7 @@ class Recorder:
         self._streams: dict[str, Stream] = {}
         self._beginnings: dict[str, asyncio.Task[Exception | None]] = {}
         self.on_change: Callable[[Change, Object], None] = lambda change, obj: None
+        self.on_created: Callable[[Resource, Object], None] = lambda resource, obj: None
         self.outages = 0  # faults that are keeping the apiserver from answering
 
     async def start(self, names: Iterable[str]) -> None:
@@ -73,10 +74,12 @@ class Recorder:
         resource = self._discovery.preferred.get(name)
         return resource.spellings if resource else frozenset([name, name.partition(".")[0]])
 
-    def promise(self, name: str, revision: int) -> None:
-        """An object was created: a drain must wait for it, even if it is gone again by then."""
+    def created(self, name: str, obj: Object) -> None:
+        """A controller made an object: a drain must wait for it, even if it is gone again by then."""
         if stream := self._streams.get(name):
-            stream.promised = max(stream.promised, revision)
+            stream.promised = max(stream.promised, revision_of(obj))
+        if (resource := self._discovery.preferred.get(name)) and revision_of(obj):
+            self.on_created(resource, obj)
 
     def labels(self, resource: str, namespace: str, name: str) -> dict[str, str] | None:
         stream = self._streams.get(resource)
@@ -96,11 +99,6 @@ class Recorder:
                 f"The recording of cluster {self._cluster} did not catch up within {_DRAIN_TIMEOUT}s."
             ) from None
         return min(filter(None, revisions), default=None)
-
-    async def begin_outage(self) -> None:
-        """Catches up first, so that few revisions need replaying afterwards."""
-        await self.drain()
-        self.outages += 1
 
     async def close(self) -> None:
         await self._tasks.cancel()

@@ -2,6 +2,7 @@
 
 A script of its own, because nothing inside the harness runs after a SIGKILL. Its first argument is a socket:
 the guard writes the command's pid or an errno there, then reads signal numbers and echoes each once it is sent.
+Its second is "all", or "group" to spare the daemons that the command starts.
 """
 
 import ctypes
@@ -69,7 +70,7 @@ def _end_descendants() -> None:
     # As a subreaper the guard inherits each orphan, even one that left the process group.
     while children := _children():
         for pid in children:
-            os.kill(pid, signal.SIGKILL)
+            (os.killpg if os.getpgid(pid) == pid else os.kill)(pid, signal.SIGKILL)
         for pid in children:
             os.waitpid(pid, 0)
 
@@ -77,10 +78,10 @@ def _end_descendants() -> None:
 def main() -> int:
     channel = int(sys.argv[1])
     os.set_inheritable(channel, False)
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _prctl(_PR_SET_CHILD_SUBREAPER, int(sys.argv[2] == "all"), 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        status = _supervise(_launch(sys.argv[2:], channel), channel)
+        status = _supervise(_launch(sys.argv[3:], channel), channel)
     except ConnectionError:
         status = None
     finally:

@@ -30,16 +30,19 @@ class Process:
         stdin: IO[bytes] | None = None,
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
+        spare_daemons: bool = False,
     ) -> None:
+        """`spare_daemons` is for Podman, whose containers are its descendants and must outlive the command."""
         program, *arguments = map(str, command)
         path = find_program(program, cwd, (env or os.environ).get("PATH"))
         if path is None:
             raise HarnessError(f"Cannot run {program}: there is no such executable.")
+        scope = "group" if spare_daemons else "all"
         self._lock = threading.Lock()
         self._channel, theirs = socket.socketpair()
         with theirs:
             self._guard = subprocess.Popen(
-                [sys.executable, "-I", "-S", _GUARD, str(theirs.fileno()), path, *arguments],
+                [sys.executable, "-I", "-S", _GUARD, str(theirs.fileno()), scope, path, *arguments],
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=output,
                 stderr=errors or output,
@@ -99,10 +102,13 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     stdin: IO[bytes] | None = None,
+    spare_daemons: bool = False,
 ) -> str:
     """The command's standard output. A failure names the command and shows the end of what it printed."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        process = Process(command, output=output, errors=errors, stdin=stdin, env=env, cwd=cwd)
+        process = Process(
+            command, output=output, errors=errors, stdin=stdin, env=env, cwd=cwd, spare_daemons=spare_daemons
+        )
         try:
             code = process.wait(timeout)
         finally:

@@ -37,7 +37,7 @@ class Engine:
         raise HarnessError(" and ".join(reasons))
 
     def run(self, *arguments: str | Path, timeout: float = 120, stdin: IO[bytes] | None = None) -> str:
-        return run([self.name, *arguments], timeout=timeout, stdin=stdin)
+        return run([self.name, *arguments], timeout=timeout, stdin=stdin, spare_daemons=True)
 
     def has_image(self, image: str) -> bool:
         try:

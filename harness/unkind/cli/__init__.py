@@ -1,0 +1,24 @@
+"""The `unkind` command."""
+
+import signal
+import sys
+from collections.abc import Sequence
+
+from unkind.cli.arguments import parser
+from unkind.model.errors import UnkindError, UsageError
+from unkind.model.verdict import Verdict
+
+USAGE_EXIT_CODE = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(arguments.command(arguments))
+    except UnkindError as error:
+        print(f"unkind: {error}", file=sys.stderr)
+        return USAGE_EXIT_CODE if isinstance(error, UsageError) else Verdict.ERROR.exit_code
+    except KeyboardInterrupt:
+        print("unkind: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT

@@ -1,0 +1,149 @@
+"""A kind cluster as a control plane."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from unkind.clusters import reset
+from unkind.clusters.kind import images, node_image, ownership, readiness
+from unkind.clusters.kind.config import cluster_config
+from unkind.clusters.kind.engine import PROVIDER, Engine
+from unkind.clusters.kind.node import NodeContainer
+from unkind.clusters.plane import CLIENT_COMPONENTS, NODE, START_TIMEOUT, ClusterSpec, ControlPlane
+from unkind.kube.connection import MERGE_PATCH
+from unkind.model.errors import HarnessError, UsageError
+from unkind.system.background import Background, poll
+from unkind.system.process import run
+from unkind.tools import catalog
+
+_CREATE_TIMEOUT = 1200  # it may have to pull the image
+
+
+class KindPlane(ControlPlane):
+    backend = "kind"
+
+    def __init__(self, spec: ClusterSpec, folder: Path, background: Background, engine: Engine) -> None:
+        super().__init__(spec, folder, background)
+        self._engine = engine
+        self._config = cluster_config(spec)
+        self._programs = [catalog.locate("kind"), catalog.locate("kubectl", spec.kubernetes)]
+        self._claim = ownership.Claim(engine)
+        self._control = NodeContainer(engine, f"{self._claim.name}-control-plane")
+        self._parked: set[str] = set()
+
+    def boot(self) -> None:
+        self._create()
+        self.node_names = ownership.containers_of(self._engine, self._claim.name)
+        self.webhook_host = self._control.gateway()
+        self.connect()
+        self.await_ready()
+        self.discover()
+        for name in ("ca.crt", "sa.key"):
+            (self.folder / name).write_text(self._control.run("cat", f"/etc/kubernetes/pki/{name}"))
+        readiness.await_system(self)
+        if self.spec.kind_config is None:  # `nodes` counts the nodes that take pods
+            untainted = {"spec": {"taints": None}}
+            self.connection.request("PATCH", f"/api/v1/nodes/{self._control.name}", untainted, headers=MERGE_PATCH)
+        self._baseline = reset.Baseline.of(self)
+
+    def suits(self, spec: ClusterSpec) -> bool:
+        return replace(spec, nodes=max(1, spec.nodes)) == replace(self.spec, nodes=max(1, self.spec.nodes))
+
+    def reset(self) -> str | None:
+        returning = sorted(self._parked)
+        for component in returning:
+            self.revive(component)
+        if difference := self._baseline.restore():
+            return difference
+        for component in returning:
+            readiness.await_component(self, component)
+        readiness.await_system(self)
+        return self._baseline.restore() if returning else None
+
+    def kill(self, part: str) -> None:
+        if node := self._node(part):
+            node.run("systemctl", "stop", "kubelet")
+            node.kill_workloads()
+            return
+        self._control.park(part)
+        self._parked.add(part)
+        self._control.signal_component(part, "SIGKILL")
+        if part in CLIENT_COMPONENTS:  # its share of the node is free only once the kubelet has let go
+            pod = f"/api/v1/namespaces/kube-system/pods/{part}-{self._control.name}"
+            poll(lambda: not self.client.find(pod), START_TIMEOUT, lambda: f"The kubelet did not stop {part}.")
+
+    def revive(self, part: str) -> None:
+        if node := self._node(part):
+            node.run("systemctl", "start", "kubelet")
+        else:
+            self._control.unpark(part)
+            self._parked.remove(part)
+
+    def set_frozen(self, part: str, frozen: bool) -> None:
+        signal = "SIGSTOP" if frozen else "SIGCONT"
+        if node := self._node(part):
+            node.run("systemctl", "kill", f"--signal={signal}", "kubelet")
+        else:
+            self._control.signal_component(part, signal)
+
+    def load_image(self, image: str) -> None:
+        if not self._engine.has_image(image):
+            raise UsageError(f"{self._engine.name} has no image {image}. Build or pull it first.")
+        archive = self.folder / "image.tar"
+        try:
+            self._engine.run("save", "--output", archive, image, timeout=_CREATE_TIMEOUT)
+            self._run(self._programs[0], "load", "image-archive", f"--name={self._claim.name}", archive)
+        finally:
+            archive.unlink(missing_ok=True)
+
+    def save_logs(self, folder: Path) -> None:
+        for name in self.node_names:
+            NodeContainer(self._engine, name).save_logs(folder / name)
+
+    def keep(self) -> str:
+        for component in sorted(self._parked):
+            self.revive(component)
+        self._claim.keep()
+        kubeconfig = shlex.quote(str(shutil.copy(self.kubeconfig, self._claim.folder)))
+        reach = f"kubectl --kubeconfig={kubeconfig} get pods --all-namespaces"
+        return f"unkind: the kind cluster {self._claim.name} stays up until `unkind clean`. Reach it with:\n  {reach}"
+
+    def close(self) -> None:
+        is_gone = False
+        try:
+            if hasattr(self, "connection"):
+                self.connection.close()
+            if not self._claim.is_kept:
+                self._drive("delete")
+                is_gone = True
+        finally:
+            self._claim.release(is_gone=is_gone)
+
+    def _create(self) -> None:
+        kubernetes, config = self.spec.kubernetes, self._config
+        names_its_own = any("image" in node for node in config.get("nodes") or [])
+        image = "" if names_its_own else images.preferred(self._engine, kubernetes)
+        if image == node_image.image_name(kubernetes):
+            config = node_image.adapt(config, kubernetes)
+        (self.folder / "cluster.yaml").write_text(json.dumps(config))
+        try:
+            self._drive("create", image, "cluster.yaml")
+        except HarnessError as error:
+            if image and not self._engine.has_image(image):
+                raise HarnessError(f"kind cannot pull {image}; {images.how_to_build(kubernetes)}.\n{error}") from None
+            raise
+
+    def _node(self, part: str) -> NodeContainer | None:
+        return NodeContainer(self._engine, part.removeprefix(NODE)) if part.startswith(NODE) else None
+
+    def _drive(self, action: str, *arguments: str) -> None:
+        driver = Path(__file__).with_name("driver.py")
+        self._run(sys.executable, "-P", driver, action, self._claim.name, *self._programs, *arguments)
+
+    def _run(self, *command: str | Path) -> None:
+        env = {**os.environ, PROVIDER: self._engine.name, "KUBECONFIG": str(self.kubeconfig)}
+        run(command, timeout=_CREATE_TIMEOUT, env=env, cwd=self.folder, spare_daemons=True)
