@@ -41,3 +41,20 @@ def test_bad_setting_names_its_source_and_the_cure(tmp_path):
     assert code != 0
     assert "UNKIND_BACKEND: 'lokal' is not a back end. Did you mean 'local'?" in output
     assert "Traceback" not in output
+
+
+def test_without_an_engine_auto_is_local_and_says_why_and_kind_fails(tmp_path):
+    source = "def test_it(lab): lab.cluster(real_kubelet=True)"
+    code, output = pytest_in(tmp_path, source, "-rs", PATH=str(tmp_path), KIND_EXPERIMENTAL_PROVIDER="")
+    assert "unkind: backend local (auto: docker is not installed and podman is not installed)" in output
+    assert (code, "1 skipped" in output, "needs a real kubelet" in output) == (0, True, True)
+    code, output = pytest_in(tmp_path, source, "--unkind-backend=kind", PATH=str(tmp_path))
+    assert (code, "1 failed" in output, "Install and start Docker or Podman" in output) == (1, True, True)
+
+
+def test_engine_without_a_node_image(tmp_path):
+    docker = tmp_path / "docker"
+    docker.write_text('#!/bin/sh\n[ "$1" = ps ]')
+    docker.chmod(0o755)
+    output = pytest_in(tmp_path, "def test_it(lab): pass", "--co", PATH=str(tmp_path), KIND_EXPERIMENTAL_PROVIDER="")[1]
+    assert "backend local (auto: docker cannot pull kindest/node:v1.34.3; `unkind node-image" in output
