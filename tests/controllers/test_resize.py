@@ -14,6 +14,9 @@ from resize_setup import (
 )
 
 from unkind import faults
+from unkind_controllers.resize.node import Node
+from unkind_controllers.resize.release import Release
+from unkind_controllers.runtime.client import Client
 
 STATUS_WRITES = {"verb": "update", "resource": "pods", "subresource": "status"}
 
@@ -26,6 +29,8 @@ def test_resize_cured_by_syncing_more_often_is_caught(lab, cure):
     catches_up(kube)
     with pytest.raises(AssertionError, match="needed nothing"):
         is_left_alone(kube, agent)
+    # Running, InProgress and done: a sync that finds nothing new writes nothing.
+    assert len(agent.requests(**STATUS_WRITES)) == 3
 
 
 @pytest.mark.parametrize(("memory", "reason"), [("4Gi", "Deferred"), ("9Gi", "Infeasible")])
@@ -98,3 +103,21 @@ def test_resize_agent_refuses_a_node_that_is_not_its_own(lab):
     assert agent.wait_for_exit() == 1
     assert "choose another --node-name" in agent.log
     assert {request.verb for request in agent.requests()} == {"get"}
+
+
+def test_resize_heartbeat_renews_the_lease_and_repairs_the_node(lab):
+    kube = lab.cluster()
+    client = Client.from_path(kube.kubeconfig)
+    node = Node(client, NODE, {"cpu": "1"}, Release.of(client))
+    node.heartbeat()
+    first = kube.get(f"lease/{NODE}", namespace="kube-node-lease")
+
+    kube.patch(f"node/{NODE}", {"status": {"conditions": None}}, subresource="status")
+    node.heartbeat()
+    kube.eventually(f"node/{NODE}", '.status.conditions[?(@.type=="Ready")].status', equals="True")
+    assert kube.get(f"lease/{NODE}", namespace="kube-node-lease")["spec"]["renewTime"] > first["spec"]["renewTime"]
+
+    kube.delete(f"node/{NODE}")
+    node.heartbeat()
+    assert kube.get(f"node/{NODE}")["metadata"]["uid"] != first["metadata"]["ownerReferences"][0]["uid"]
+    client.close()
