@@ -5,6 +5,9 @@ install_engine() {
 }
 
 start_engine() {
+    # Every Podman on a machine would otherwise share one DNS server, which listens in only one network namespace.
+    mkdir -p /run/containers "$state/shared"
+    mount --bind "$state/shared" /run/containers
     export CONTAINERS_CONF=$state/containers.conf CONTAINERS_STORAGE_CONF=$state/storage.conf
     cat >"$CONTAINERS_CONF" <<TOML
 [containers]
