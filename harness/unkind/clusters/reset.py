@@ -99,6 +99,8 @@ def _is_system_churn(resource: Resource, obj: Object) -> bool:
     metadata = obj["metadata"]
     if resource.plural == "leases":
         return "apiserver.kubernetes.io/identity" in (metadata.get("labels") or {})
+    if resource.plural in ("endpoints", "endpointslices"):
+        return (metadata["namespace"], metadata["name"]) == ("default", "kubernetes")
     if resource.plural == "certificatesigningrequests":
         return bool(metadata["name"].startswith("csr-"))
     return "kubernetes.io/config.mirror" in (metadata.get("annotations") or {})
