@@ -6,6 +6,7 @@ import itertools
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any, TypedDict
 
 from unkind.checks.replay import Query
@@ -50,9 +51,7 @@ def condition(query: Query, test: Test | None, expected: Expectations) -> Condit
         description, complain = _on_path(JsonPath(test), expected)
         return Condition(description, complain, True, False, allow_empty)
     if callable(test):
-        name = getattr(test, "__name__", "<lambda>")
-        description = "the function holds" if name == "<lambda>" else f"{name} holds"
-        return Condition(description, _on_function(test, query), bool(query.name), False, allow_empty)
+        return Condition(f"{_name_of(test)} holds", _on_function(test, query), bool(query.name), False, allow_empty)
     if test is not None:
         raise UsageError(f"A check tests a JSONPath or a function, not {test!r}. For a value, use equals=.")
     if "count" in expected and exists is not None:
@@ -145,11 +144,23 @@ def _on_function(function: Callable[..., object], query: Query) -> Callable[[Sta
     return complain
 
 
-def _returns_nothing(function: Callable[..., object]) -> bool:
-    """Tells a function made of assertions from one such as `lambda pod: pod.get("x")`, whose None means no."""
+def _code_of(function: Callable[..., object]) -> CodeType | None:
     while isinstance(function, functools.partial):
         function = function.func
-    code = getattr(function, "__code__", None)
+    return getattr(function, "__code__", None)
+
+
+def _name_of(function: Callable[..., object]) -> str:
+    if (code := _code_of(function)) is None:
+        return getattr(function, "__name__", "the function")
+    if code.co_name == "<lambda>":
+        return f"the lambda at {code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}"
+    return code.co_name
+
+
+def _returns_nothing(function: Callable[..., object]) -> bool:
+    """Tells a function made of assertions from one such as `lambda pod: pod.get("x")`, whose None means no."""
+    code = _code_of(function)
     return code is not None and all(
         this.argval is None if this.opname == "RETURN_CONST" else (before.opname, before.argval) == ("LOAD_CONST", None)
         for before, this in itertools.pairwise(dis.get_instructions(code))
