@@ -35,10 +35,12 @@ def build(engine: Engine, kubernetes: str) -> str:
     """The image's name. An image that was built from today's recipe is left as it is."""
     kubernetes = catalog.kubernetes_version(kubernetes)
     image, recipe = image_name(kubernetes), _recipe(kubernetes)
+    if _recipe_of(engine, image) == recipe:
+        return image
     folder = cache.cache_root() / "node-image"
     try:
         with cache.locked(folder / ".lock", "building a node image"):
-            if _recipe_of(engine, image) != recipe:
+            if _recipe_of(engine, image) != recipe:  # the lock's last holder may have built it
                 _assemble(engine, kubernetes, recipe, folder)
     except OSError as error:
         raise HarnessError(
