@@ -101,8 +101,9 @@ def test_scheduler_waits_for_a_slow_handler(lab):
 
 
 def test_real_kube_scheduler_waits_for_a_slow_list(lab):
-    slots = eight_slots(lab.cluster(), "default-scheduler")
-    scheduler = slots.kube.component("kube-scheduler")
+    kube = lab.cluster()
+    scheduler = kube.component("kube-scheduler")  # first, because on kind this frees its pod's share of the node
+    slots = eight_slots(kube, "default-scheduler")
     seven_run_and_three_wait(slots)
     # It has one stream for pending and assigned pods.
     restart_slowly(slots, scheduler, faults.hold_request(verb="list", resource="pods"), times=10)
