@@ -16,7 +16,9 @@ from unkind.lab.launch import Launch
 from unkind.lab.run import Run
 from unkind.lab.site import Site
 from unkind.model.errors import UsageError
+from unkind.model.events import CheckEvent
 from unkind.model.units import Duration, format_seconds, quantity, seconds
+from unkind.model.verdict import Verdict
 from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version
 
@@ -94,6 +96,14 @@ class Lab:
         if start:
             controller.start()
         return controller
+
+    def check(self, name: str, holds: object, message: str = "") -> None:
+        """A named check on something outside the cluster, such as a controller's log or its own endpoint."""
+        if callable(holds):
+            raise UsageError(f"check '{name}' takes a truth value, and a function is always true. Call it.")
+        if not holds:
+            self._run.referee.violate(name, f"  {message}" if message else "")
+        self._run.referee.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
 
     def expect_violation(self, check: str) -> AbstractContextManager[None]:
         """The block must violate the check of that name, and ends when it does. Anything else still fails."""

@@ -77,9 +77,12 @@ class Referee:
     def time_out(self, name: str, expected: str, seen: str) -> NoReturn:
         """Fails a wait on something other than the state of objects."""
         self.blame_silence()
+        self.violate(name, f"  expected: {expected}\n  last seen: {seen}")
+
+    def violate(self, name: str, details: str) -> NoReturn:
         history = self._journal.history
         faults = explain(history, None, "", len(history.events))
-        message = f"Check '{name}' was violated.\n  expected: {expected}\n  last seen: {seen}\n{faults}"
+        message = "\n".join(filter(None, [f"Check '{name}' was violated.", details, faults]))
         self._record(CheckEvent(name=name, verdict=Verdict.FAIL, message=message))
         raise Violation(name, message)
 
