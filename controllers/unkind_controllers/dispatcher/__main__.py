@@ -1,22 +1,15 @@
 import argparse
-import math
 import re
 from dataclasses import fields
 
 from ..runtime.client import Client
-from ..runtime.process import argument_parser, run
+from ..runtime.process import argument_parser, run, seconds
 from .admission import Admission
 from .bugs import BUGS
 from .clusters import Clusters
 from .placement import Placement
 from .remotes import Remotes
 from .settings import Settings
-
-
-def seconds(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError("must be a positive number of seconds")
-    return float(text)
 
 
 def thread_count(text: str) -> int:

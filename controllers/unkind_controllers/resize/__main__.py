@@ -3,17 +3,11 @@ import time
 
 from ..resources import quantities, quantity
 from ..runtime.client import Client
-from ..runtime.process import argument_parser, run
+from ..runtime.process import argument_parser, run, seconds
 from .agent import Agent, Decisions
 from .bugs import BUGS
 from .node import HEARTBEAT_PERIOD, Node
 from .release import Release
-
-
-def seconds(text: str) -> float:
-    if not 0 < (value := float(text)) <= 86400:
-        raise argparse.ArgumentTypeError(f"{text} is out of range: give more than 0 seconds, up to a day")
-    return value
 
 
 def amount(text: str) -> str:

@@ -4,13 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..runtime.client import Client
-from ..runtime.objects import Key, Resource
 from .patience import until_granted
-
-
-class _VersionEndpoint(Resource):
-    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        return "/version"
 
 
 @dataclass(frozen=True)
@@ -19,7 +13,7 @@ class Release:
 
     @classmethod
     def of(cls, client: Client) -> Self:
-        return cls(until_granted(lambda: client.get(_VersionEndpoint("", "", ""), Key("", "")))["gitVersion"])
+        return cls(until_granted(client.version))
 
     @property
     def has_resize_conditions(self) -> bool:

@@ -128,6 +128,9 @@ class Client:
         self._sockets.abort()
         self._pool.clear()
 
+    def version(self) -> str:
+        return str(self._call("GET", "/version")["gitVersion"])
+
     def get(self, resource: Resource, key: Key) -> Object:
         return self._call("GET", resource.path(*key))
 

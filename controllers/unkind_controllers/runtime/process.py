@@ -23,6 +23,12 @@ def argument_parser(name: str, description: str, bugs: Iterable[str]) -> argpars
     return parser
 
 
+def seconds(text: str) -> float:
+    if not 0 < (value := float(text)) <= 86400:
+        raise argparse.ArgumentTypeError(f"{text} is out of range: give more than 0 seconds, up to a day")
+    return value
+
+
 def run(parser: argparse.ArgumentParser, start: Callable[[Client, argparse.Namespace], object]) -> NoReturn:
     """Call `start`, which may block or return, and live on until a signal (exit 0) or a thread dies (1)."""
     options = parser.parse_args()

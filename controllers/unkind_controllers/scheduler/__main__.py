@@ -1,15 +1,9 @@
 import argparse
 
 from ..runtime.client import Client
-from ..runtime.process import argument_parser, run
+from ..runtime.process import argument_parser, run, seconds
 from .bugs import BUGS
 from .controller import Scheduler, wait_for_handlers
-
-
-def seconds(text: str) -> float:
-    if not 0 < (value := float(text)) <= 86400:
-        raise argparse.ArgumentTypeError(f"{text} is out of range: give more than 0 seconds, up to a day")
-    return value
 
 
 def start(client: Client, options: argparse.Namespace) -> None:
