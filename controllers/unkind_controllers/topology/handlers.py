@@ -64,6 +64,8 @@ class Delivery:
     def emit(self, event: Event) -> None:
         if self.handlers[kind := _kind_of(event)]:
             with self._changed:
+                if self._is_closed:
+                    return
                 self._queue.append(event)
                 self._counts["queued", kind] += 1
                 self._changed.notify_all()
@@ -85,6 +87,8 @@ class Delivery:
         with self._changed:
             self._is_closed = True
             self._cancelled.set()
+            self._counts.subtract(("queued", _kind_of(event)) for event in self._queue)
+            self._queue.clear()
             self._changed.notify_all()
         self._thread.join()
         self._runner.jobs.put(None)

@@ -9,7 +9,7 @@ from unkind_controllers.topology.model import Key, Object
 
 @dataclass(frozen=True)
 class BySelector:
-    """`selector` gives a source's LabelSelector, or None if it selects nothing. It applies in the source's namespace."""
+    """`selector` gives a source's LabelSelector, or None to select nothing. It applies in the source's namespace."""
 
     source: str
     target: str

@@ -70,6 +70,7 @@ class Topology:
         if not copies:
             return
         matches = [(selection, selection.selector.matches(labels)) for selection in copies]
+        matches.sort(key=lambda match: not match[1])  # an edge that only changes its reason must not flicker
         if self._pause:
             self._pause(SELECTORS_MATCHED, key)
         with self._lock:
@@ -127,8 +128,8 @@ class Topology:
         self.close()
 
     def _add_handler(self, kind: str, handler: Handler) -> None:
-        if not handler.timeout > 0:
-            raise ValueError(f"A handler's timeout is a positive number of seconds, not {handler.timeout}.")
+        if not 0 < handler.timeout < threading.TIMEOUT_MAX:
+            raise ValueError(f"A handler's timeout is a positive, finite number of seconds, not {handler.timeout}.")
         with self._lock:
             self._delivery.handlers[kind] += (handler,)
 
@@ -147,7 +148,8 @@ class Topology:
                         source = Key(relation.source, key.cluster, namespace, owner["name"])
                         owners.add(Pair(source, key, Reason(number, owner.get("uid"))))
             elif isinstance(relation, BySelector) and relation.source == key.type:
-                if (selector := relation.selector(obj)) is not None:
+                selector = relation.selector(obj)
+                if selector is not None:
                     selectors[number] = Selector.parse(selector)
         return frozenset(references) or _NO_PAIRS, frozenset(owners) or _NO_PAIRS, selectors
 
@@ -168,29 +170,29 @@ class Topology:
             for pair in added:
                 self._graph.link(pair)
         node.references, node.owners = references, owners
-        old = {selection.relation: selection for selection in node.selections}
-        current = (self._reselect(node.key, n, old.get(n), selectors.get(n)) for n in sorted({*old, *selectors}))
-        node.selections = tuple(filter(None, current))
+        self._reselect(node, selectors)
 
-    def _reselect(
-        self, source: Key, relation: int, old: Selection | None, selector: Selector | None
-    ) -> Selection | None:
-        if old and old.selector == selector:
-            return old
-        new = None
-        if selector:
-            scope = (self._relations[relation][1].target, source.cluster, source.namespace)
-            new = Selection(source, relation, scope, selector)
-            self._index.add_selection(new)
-            for key in self._index.candidate_targets(new):
-                if (target := self._graph.nodes.get(key)) and selector.matches(target.labels or {}):
-                    self._select(new, key, is_match=True)
-        if old:
-            old.is_current = False
-            self._index.remove_selection(old)
-            for key in old.selected - (new.selected if new else set()):
-                self._select(old, key, is_match=False)
-        return new
+    def _reselect(self, node: Node, selectors: dict[int, Selector]) -> None:
+        """Links before it unlinks, so that an edge that only changes its reason does not flicker."""
+        old = node.selections
+        kept = {each.relation: each for each in old if each.selector == selectors.get(each.relation)}
+        new = {n: kept.get(n) or self._start_selection(node.key, n, selector) for n, selector in selectors.items()}
+        node.selections = tuple(new.values())
+        for selection in old:
+            if (successor := new.get(selection.relation)) is not selection:
+                selection.is_current = False
+                self._index.remove_selection(selection)
+                for key in selection.selected - (successor.selected if successor else set()):
+                    self._select(selection, key, is_match=False)
+
+    def _start_selection(self, source: Key, relation: int, selector: Selector) -> Selection:
+        scope = (self._relations[relation][1].target, source.cluster, source.namespace)
+        selection = Selection(source, relation, scope, selector)
+        self._index.add_selection(selection)
+        for key in self._index.candidate_targets(selection):
+            if (target := self._graph.nodes.get(key)) and selector.matches(target.labels or {}):
+                self._select(selection, key, is_match=True)
+        return selection
 
     def _relabel(self, node: Node, labels: dict[str, str] | None) -> set[Selection]:
         """Stores the labels, and returns the selections that the change may concern."""
