@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest $(if $(BACKEND),--unkind-backend=$(BACKEND)) \
 	$(if $(KUBERNETES),--unkind-kubernetes=$(KUBERNETES)) $(if $(K),-k '$(K)')
 
-.PHONY: e2e reproduce test test-kind lint setup
+.PHONY: bench e2e reproduce test test-kind lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
@@ -23,6 +23,9 @@ test-kind: $(READY)
 	rm -rf artifacts/test-kind
 	$(PYTEST) tests/kind tests/cluster/test_pod_cases.py tests/cluster/test_components.py tests/cluster/test_reset.py \
 		--unkind-backend=kind --unkind-out=artifacts/test-kind
+
+bench: $(READY)
+	$(BIN)/python -m bench $(K)
 
 lint: $(READY)
 	$(BIN)/ruff check

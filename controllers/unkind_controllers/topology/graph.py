@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from unkind_controllers.topology.model import Event, Key, NodeEvent, Object, RelationEvent, UnknownKey
 from unkind_controllers.topology.selectors import Selection
 
-
-class Reason(NamedTuple):
-    """Why an edge exists. It goes when its last reason does."""
-
-    relation: int
-    owner_uid: str | None = None  # the edge stays hidden under a namesake of the owner
+# Why an edge exists: a relation's number, and the UID that an owner must have. An edge goes with its last reason.
+Reason = tuple[int, str | None]
 
 
 class Pair(NamedTuple):
@@ -26,21 +23,36 @@ class Node:
     key: Key
     obj: Object | None = None  # None for a placeholder
     labels: dict[str, str] | None = None
-    references: frozenset[Pair] = frozenset()
-    owners: frozenset[Pair] = frozenset()
     selections: tuple[Selection, ...] = ()
     targets: dict["Node", "Edge"] = field(default_factory=dict)
     sources: dict["Node", "Edge"] = field(default_factory=dict)
+
+    def pairs(self, relations: set[int]) -> frozenset[Pair]:
+        """Its edges under these relations, in both directions."""
+        if not relations:
+            return frozenset()
+        ends = [(self, target, edge) for target, edge in self.targets.items()]
+        ends += [(source, self, edge) for source, edge in self.sources.items()]
+        return frozenset(
+            Pair(source.key, target.key, reason)
+            for source, target, edge in ends
+            for reason in edge.reasons
+            if reason[0] in relations
+        )
 
     @property
     def is_garbage(self) -> bool:
         return self.obj is None and not self.targets and not self.sources
 
 
-@dataclass(eq=False, slots=True)
-class Edge:
-    reasons: tuple[Reason, ...] = ()
-    is_announced: bool = False
+class Edge(NamedTuple):
+    reasons: tuple[Reason, ...]
+    is_announced: bool
+
+
+# Most edges are alike. Sharing them spares Python's cycle collector, whose passes grow faster than the graph.
+_shared_edge = lru_cache(maxsize=1024)(Edge)
+_NO_EDGE = Edge((), is_announced=False)
 
 
 class Graph:
@@ -76,19 +88,17 @@ class Graph:
 
     def link(self, pair: Pair) -> None:
         source, target = self.find_or_insert(pair.source), self.find_or_insert(pair.target)
-        if (edge := source.targets.get(target)) is None:
-            edge = source.targets[target] = target.sources[source] = Edge()
+        edge = source.targets.get(target, _NO_EDGE)
         if pair.reason not in edge.reasons:
-            edge.reasons += (pair.reason,)
-            self._refresh(source, target, edge)
+            self._refresh(source, target, (*edge.reasons, pair.reason))
 
     def unlink(self, pair: Pair) -> None:
         source, target = self.nodes.get(pair.source), self.nodes.get(pair.target)
         if source is None or target is None or (edge := source.targets.get(target)) is None:
             return
-        edge.reasons = tuple(reason for reason in edge.reasons if reason != pair.reason)
-        self._refresh(source, target, edge)
-        if not edge.reasons:
+        reasons = tuple(reason for reason in edge.reasons if reason != pair.reason)
+        self._refresh(source, target, reasons)
+        if not reasons:
             del source.targets[target], target.sources[source]
             for node in (source, target):
                 if node.is_garbage:
@@ -96,18 +106,19 @@ class Graph:
 
     def _refresh_edges(self, node: Node) -> None:
         for target, edge in node.targets.items():
-            self._refresh(node, target, edge)
+            self._refresh(node, target, edge.reasons)
         for source, edge in node.sources.items():
-            self._refresh(source, node, edge)
+            self._refresh(source, node, edge.reasons)
 
-    def _refresh(self, source: Node, target: Node, edge: Edge) -> None:
+    def _refresh(self, source: Node, target: Node, reasons: tuple[Reason, ...]) -> None:
         is_visible = (
             source.obj is not None
             and target.obj is not None
-            and any(reason.owner_uid in (None, uid_of(source.obj)) for reason in edge.reasons)
+            and any(owner_uid in (None, uid_of(source.obj)) for _, owner_uid in reasons)
         )
-        if is_visible != edge.is_announced:
-            edge.is_announced = is_visible
+        was_visible = source.targets.get(target, _NO_EDGE).is_announced
+        source.targets[target] = target.sources[source] = _shared_edge(reasons, is_visible)
+        if is_visible != was_visible:
             self._emit(RelationEvent("add" if is_visible else "delete", source.key, target.key))
             self._tell_upwards(iter([source] if source.obj is not None else []))
 

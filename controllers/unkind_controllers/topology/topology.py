@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from unkind_controllers.topology.decisions import Decisions, Pairs, diff_pairwise
-from unkind_controllers.topology.graph import Graph, Node, Pair, Reason, neighbours, uid_of
+from unkind_controllers.topology.graph import Graph, Node, Pair, neighbours, uid_of
 from unkind_controllers.topology.handlers import Delivery, Handler, Metrics
 from unkind_controllers.topology.model import Key, LockFactory, LockRank, NodeEvent, Object, RelationEvent, plain_lock
 from unkind_controllers.topology.pauses import GARBAGE_SEEN, SELECTORS_MATCHED
@@ -40,6 +40,12 @@ class Topology:
         refuse_cycles(relations)
         self._relations, self._pause, self._decisions = list(enumerate(relations)), pause, decisions
         self._selectable = {relation.target for relation in relations if isinstance(relation, BySelector)}
+        self._references_from, self._owners_of = defaultdict[str, set[int]](set), defaultdict[str, set[int]](set)
+        for number, relation in self._relations:
+            if isinstance(relation, ByReference):
+                self._references_from[relation.source].add(number)
+            elif isinstance(relation, ByOwner):
+                self._owners_of[relation.target].add(number)
         self._lock = threading.Condition(new_lock(LockRank.GRAPH))
         self._delivery = Delivery(new_lock(LockRank.QUEUE), decisions.deadline)
         self._graph = Graph(self._delivery.emit, self._found_garbage)
@@ -134,24 +140,24 @@ class Topology:
             self._delivery.handlers[kind] += (handler,)
 
     def _resolve(self, key: Key, obj: Object) -> tuple[Pairs, Pairs, dict[int, Selector]]:
-        references, owners, selectors = set(), set(), {}
+        references, owners, selectors = set[Pair](), set[Pair](), {}
         for number, relation in self._relations:
             if isinstance(relation, ByReference) and relation.source == key.type:
                 for target in relation.references(key, obj):
                     if target.type != relation.target:
                         raise ValueError(f"{key} refers to {target}, but the relation is to {relation.target}.")
-                    references.add(Pair(key, target, Reason(number)))
+                    references.add(Pair(key, target, (number, None)))
             elif isinstance(relation, ByOwner) and relation.target == key.type:
                 namespace = key.namespace if relation.namespaced_owner else ""
                 for owner in obj.get("metadata", {}).get("ownerReferences") or ():
                     if owner["kind"] == relation.source:
                         source = Key(relation.source, key.cluster, namespace, owner["name"])
-                        owners.add(Pair(source, key, Reason(number, owner.get("uid"))))
+                        owners.add(Pair(source, key, (number, owner.get("uid"))))
             elif isinstance(relation, BySelector) and relation.source == key.type:
                 selector = relation.selector(obj)
                 if selector is not None:
                     selectors[number] = Selector.parse(selector)
-        return frozenset(references) or _NO_PAIRS, frozenset(owners) or _NO_PAIRS, selectors
+        return frozenset(references), frozenset(owners), selectors
 
     def _remove(self, node: Node) -> None:
         self._graph.clear_object(node)
@@ -162,14 +168,13 @@ class Topology:
     def _declare(self, node: Node, references: Pairs, owners: Pairs, selectors: dict[int, Selector]) -> None:
         """Brings the edges that this node's own object calls for up to date."""
         for removed, added in (
-            self._decisions.diff_references(node.references, references),
-            diff_pairwise(node.owners, owners),
+            self._decisions.diff_references(node.pairs(self._references_from[node.key.type]), references),
+            diff_pairwise(node.pairs(self._owners_of[node.key.type]), owners),
         ):
             for pair in removed:
                 self._graph.unlink(pair)
             for pair in added:
                 self._graph.link(pair)
-        node.references, node.owners = references, owners
         self._reselect(node, selectors)
 
     def _reselect(self, node: Node, selectors: dict[int, Selector]) -> None:
@@ -206,7 +211,7 @@ class Topology:
         return concerned
 
     def _select(self, selection: Selection, target: Key, is_match: bool) -> None:
-        pair = Pair(selection.source, target, Reason(selection.relation))
+        pair = Pair(selection.source, target, (selection.relation, None))
         if is_match:
             selection.selected.add(target)
             self._graph.link(pair)

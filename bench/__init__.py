@@ -1,0 +1,1 @@
+"""Benchmarks. Each module's `figures` yields what it measured; `python -m bench` prints the table."""
