@@ -15,9 +15,9 @@ MANUAL = Path(__file__).parents[2] / "docs/controllers/topology.md"
 
 
 def test_topology_follows_a_reference_into_another_cluster(lab, tmp_path):
-    kube, east = lab.cluster(), lab.cluster("east")
+    east = lab.cluster("east")
     watcher = Watcher(lab, tmp_path, "--cluster", f"east={east.kubeconfig}")
-    web, remote = key("Service", "web"), key("ConfigMap", "shared", cluster="east")
+    kube, web, remote = watcher.kube, key("Service", "web"), key("ConfigMap", "shared", cluster="east")
     watcher.takes_in(*kube.apply(service("web", "web", "east/default/shared"), pod("web", "web"), config_map("shared")))
     assert watcher.ask("/graph")["placeholders"] == [remote]
     assert watcher.request(f"/neighbours?key={remote}").status == 404
