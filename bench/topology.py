@@ -5,6 +5,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from statistics import fmean
 from typing import TypeVar
 
 from bench.figure import Figure
@@ -70,6 +71,12 @@ def in_fresh_process(measure: Callable[[int], T], size: int) -> T:
         return pool.submit(measure, size).result()
 
 
+def mean_seconds(size: int) -> tuple[float, float]:
+    """Each size does as much work in all: one short run can fit in a quiet spell, and a long one cannot."""
+    runs = [in_fresh_process(build_and_relabel_seconds, size) for _ in range(max(SIZES) // size)]
+    return fmean(build for build, _ in runs), fmean(relabel for _, relabel in runs)
+
+
 def scaling(name: str, values: list[float], unit: str, at_most: float) -> Iterator[Figure]:
     for size, value in zip(SIZES, values, strict=True):
         yield Figure(f"topology {name}, {size:,} objects", value, unit)
@@ -78,7 +85,7 @@ def scaling(name: str, values: list[float], unit: str, at_most: float) -> Iterat
 
 def figures() -> Iterator[Figure]:
     # The sizes take turns, so that a busy spell slows both.
-    rounds = [[in_fresh_process(build_and_relabel_seconds, size) for size in SIZES] for _ in range(ROUNDS)]
+    rounds = [[mean_seconds(size) for size in SIZES] for _ in range(ROUNDS)]
     by_size = list(zip(*rounds, strict=True))
     yield from scaling("build", [min(build for build, _ in runs) for runs in by_size], "s", 12)
     yield from scaling("memory", [in_fresh_process(peak_bytes, size) / 2**20 for size in SIZES], "MiB", 12)
