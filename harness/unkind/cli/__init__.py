@@ -2,11 +2,13 @@
 
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 
 from unkind.cli.arguments import parser
 from unkind.model.errors import UnkindError, UsageError
 from unkind.model.verdict import Verdict
+from unkind.report.terminal import plain
 
 USAGE_EXIT_CODE = 2
 
@@ -17,8 +19,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(arguments.command(arguments))
     except UnkindError as error:
-        print(f"unkind: {error}", file=sys.stderr)
+        print(plain(f"unkind: {error}"), file=sys.stderr)
         return USAGE_EXIT_CODE if isinstance(error, UsageError) else Verdict.ERROR.exit_code
+    except OSError as error:
+        print(f"unkind: {error}", file=sys.stderr)
+        return Verdict.ERROR.exit_code
     except KeyboardInterrupt:
         print("unkind: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
+    except Exception:
+        traceback.print_exc()  # a bug of ours, which must not pass for a violated check with Python's exit code 1
+        return Verdict.ERROR.exit_code

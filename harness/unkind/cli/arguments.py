@@ -4,10 +4,22 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 
 
 def _lazy(module: str, function: str) -> Callable[[Namespace], int]:
     return lambda arguments: int(getattr(import_module(f"unkind.cli.{module}"), function)(arguments))
+
+
+def _add_versions(command: ArgumentParser) -> None:
+    command.add_argument("--kubernetes", metavar="V[,V...]", help="one or more versions, such as 1.34.3")
+
+
+def _add_cluster_options(command: ArgumentParser) -> None:
+    command.add_argument("--backend", metavar="NAME", help="auto, local, kind or existing")
+    _add_versions(command)
+    command.add_argument("--kind-config", metavar="FILE", help="a kind Cluster file to use in place of unkind's own")
+    command.add_argument("--out", metavar="DIR", help="default: a new folder in unkind-runs/")
 
 
 def parser() -> ArgumentParser:
@@ -22,10 +34,18 @@ def parser() -> ArgumentParser:
         sub.set_defaults(command=_lazy(module, name.replace("-", "_")))
         return sub
 
-    for name, description in {
-        "tools": "install and verify the programs that unkind runs, and print their paths",
-        "node-image": "build a kind node image from packages, for machines with no image registry",
-    }.items():
-        command(name, "machine", description).add_argument("--kubernetes", metavar="V[,V...]", help="such as 1.34.3")
+    run = command("run", "run", "run scenarios; exits 0 on a pass, 1 on a violation, 3 if inconclusive, 4 on an error")
+    run.add_argument("scenarios", metavar="SCENARIO", nargs="+", type=Path, help="a file, or a folder of them")
+    _add_cluster_options(run)
+    run.add_argument("--repeat", metavar="N", help="run each this many times")
+    run.add_argument("--keep", action="store_true", default=None, help="leave kind clusters up afterwards")
+    run.add_argument("--kubeconfig", metavar="FILE", help="for the existing back end")
+    run.add_argument("--context", metavar="NAME", help="for the existing back end")
+
+    init = command("init", "init", "write a small controller, a test and a scenario to start from")
+    init.add_argument("folder", metavar="FOLDER", nargs="?", type=Path, default=Path(), help="default: this one")
+    _add_versions(command("doctor", "doctor", "say what this machine can run, and what it lacks"))
+    _add_versions(command("tools", "machine", "install and verify the programs that unkind runs"))
+    _add_versions(command("node-image", "machine", "build a kind node image from packages, with no image registry"))
     command("clean", "machine", "remove the kind clusters and scratch folders that earlier runs left")
     return root

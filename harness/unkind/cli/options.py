@@ -1,8 +1,14 @@
 """Settings from a command line."""
 
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from unkind.settings import Settings
+from unkind.tools import catalog
+
+if TYPE_CHECKING:
+    from unkind.lab.backends import Backends
+    from unkind.scenario.scenario import Scenario
 
 
 def settings_for_each_version(arguments: Namespace) -> list[Settings]:
@@ -11,3 +17,12 @@ def settings_for_each_version(arguments: Namespace) -> list[Settings]:
     versions = given["kubernetes"].split(",") if given.get("kubernetes") else [None]
     every = [Settings.resolve({**given, "kubernetes": version}.get) for version in versions]
     return list({settings.kubernetes: settings for settings in every}.values())
+
+
+def prepare(backends: "Backends", scenarios: "list[Scenario]") -> None:
+    """Fetches the tools first, so that a version that does not exist is refused before anything starts."""
+    clusters = (spec for scenario in scenarios for spec in scenario.cast.clusters.values())
+    for version in {catalog.kubernetes_version(s.get("kubernetes", backends.settings.kubernetes)) for s in clusters}:
+        if backends.for_cluster(version, simulated=False, real=False) == "local":
+            for program in catalog.LOCAL_PROGRAMS:
+                catalog.locate(program, version)

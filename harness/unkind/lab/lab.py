@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -15,8 +15,8 @@ from unkind.lab.controller import Controller
 from unkind.lab.launch import Launch
 from unkind.lab.run import Run
 from unkind.lab.site import Site
-from unkind.model.errors import UsageError
-from unkind.model.events import CheckEvent
+from unkind.model.errors import Inconclusive, NeedsRealKubelet, UsageError
+from unkind.model.events import CheckEvent, Outcome
 from unkind.model.units import Duration, format_seconds, quantity, seconds
 from unkind.model.verdict import Verdict
 from unkind.settings import existing_file
@@ -131,6 +131,20 @@ class Lab:
         if not run.referee.wait(has_settled, timeout + calm):
             expected = f"nothing is written for {format_seconds(calm)}, within {format_seconds(timeout)}"
             run.referee.time_out("settle", expected, obstacle)
+
+
+def play(run: Run, test: Callable[[Lab], None]) -> Outcome:
+    """One whole run, for callers other than pytest."""
+    try:
+        test(Lab(run))
+    except NeedsRealKubelet as reason:
+        return run.finish(Inconclusive(f"It was not run: it {reason}."))
+    except Exception as error:
+        return run.finish(error)
+    except BaseException as interruption:
+        run.finish(interruption)
+        raise
+    return run.finish(None)
 
 
 def _new_name(what: str, name: str | None, default: str, taken: Mapping[str, object]) -> str:

@@ -15,7 +15,7 @@ class Verdict(StrEnum):
         return {"pass": 0, "fail": 1, "inconclusive": 3, "error": 4}[self.value]
 
 
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
+def worst(verdicts: Iterable[str]) -> Verdict:
     """A broken harness outranks a violation that it may have caused; a violation outranks a doubt."""
     ranking = [Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.FAIL, Verdict.ERROR]
-    return max(verdicts, key=ranking.index, default=Verdict.PASS)
+    return max(map(Verdict, verdicts), key=ranking.index, default=Verdict.PASS)

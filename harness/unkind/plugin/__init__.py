@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from unkind.lab.lab import Lab
     from unkind.plugin.session import Session
 
@@ -49,6 +51,14 @@ def _uses_lab(node: object) -> bool:
         if "lab" not in definition.argnames:
             return bool(definition.func.__module__ == __name__)
     return False
+
+
+def pytest_collect_file(file_path: "Path", parent: pytest.Collector) -> pytest.Collector | None:
+    if not file_path.name.endswith(".scenario.yaml"):
+        return None
+    from unkind.plugin.scenarios import ScenarioFile
+
+    return ScenarioFile.from_parent(parent, path=file_path)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -1,11 +1,9 @@
 """A pytest session's use of the harness."""
 
 import contextlib
-import hashlib
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from types import TracebackType
 
 import pytest
@@ -17,11 +15,11 @@ from unkind.lab.workshop import Workshop, default_out
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UnkindError, UsageError
 from unkind.model.events import CheckEvent
 from unkind.model.verdict import Verdict
+from unkind.report.rundir import FolderNames
 from unkind.settings import Settings
 from unkind.tools import catalog
 
 RUN = pytest.StashKey[Run]()
-_LONGEST_FOLDER_NAME = 120
 
 
 class Session:
@@ -38,7 +36,7 @@ class Session:
         self._backends = Backends(self.settings)
         self.out = self.settings.out or default_out()
         self._workshop: Workshop | None = None
-        self._folders: set[str] = set()
+        self._folders = FolderNames()
         if capture := config.pluginmanager.getplugin("capturemanager"):
             catalog.show_progress = capture.global_and_fixture_disabled
 
@@ -50,7 +48,9 @@ class Session:
         options = self._backends.as_options("--unkind-")
         test = re.sub(r"\[round[0-9]+\]$|(?<=\[)round[0-9]+-|-round[0-9]+(?=\]$)", "", item.nodeid)
         command = shlex.join(["pytest", test, *options])
-        run = item.stash[RUN] = Run(self._workshop, item.nodeid, self._folder_for(item), command)
+        run = item.stash[RUN] = Run(
+            self._workshop, item.nodeid, self.out / self._folders.unique(item.nodeid.replace(".py::", ".")), command
+        )
         try:
             yield Lab(run)
         finally:
@@ -95,14 +95,6 @@ class Session:
         item.add_report_section("call", "unkind", f"verdict: {outcome.verdict}\nrun directory: {run.directory.path}")
         if error is None or (isinstance(error, Exception) and verdict_of(error) != outcome.verdict):
             raise as_exception(outcome, run.history.of(CheckEvent))
-
-    def _folder_for(self, item: pytest.Item) -> Path:
-        """Readable where it can be, and never shared by two tests."""
-        name = re.sub(r"[^-\w.]+", "-", item.nodeid.replace(".py::", ".")).strip("-.")
-        if len(name) > _LONGEST_FOLDER_NAME or name in self._folders:
-            name = f"{name[:_LONGEST_FOLDER_NAME]}-{hashlib.sha256(item.nodeid.encode()).hexdigest()[:8]}"
-        self._folders.add(name)
-        return self.out / name
 
 
 def _end_traceback_at_the_test(error: UnkindError) -> None:

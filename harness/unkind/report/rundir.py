@@ -1,7 +1,10 @@
 """A run's directory, and its result.json."""
 
+import hashlib
+import itertools
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,26 @@ from unkind.model.history import History
 from unkind.system.scratch import try_lock
 
 RESULT_FORMAT = 1
+_LONGEST_NAME = 120
 HISTORY, RESULT, REPORT, LOGS = "history.jsonl", "result.json", "report.html", "logs"
+
+
+class FolderNames:
+    """Readable where they can be, and never the same for two runs."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def unique(self, label: str) -> str:
+        name = readable = re.sub(r"[^-\w.]+", "-", label, flags=re.ASCII).strip("-.")
+        # pytest-xdist's workers do not know each other's names, so a label that lost anything is told apart too.
+        if not re.fullmatch(r"[-\w./ ]+(\[[-\w.]+\])?", label, re.ASCII) or not 0 < len(name) <= _LONGEST_NAME:
+            name = readable = f"{name[:_LONGEST_NAME]}-{hashlib.sha256(label.encode()).hexdigest()[:6]}"
+        copies = itertools.count(2)
+        while name in self._taken:
+            name = f"{readable}-{next(copies)}"
+        self._taken.add(name)
+        return name
 
 
 class RunDirectory:

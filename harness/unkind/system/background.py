@@ -16,6 +16,7 @@ T = TypeVar("T")
 class Background:
     def __init__(self) -> None:
         self.loop = uvloop.new_event_loop()
+        self.loop.set_exception_handler(_log_unless_about_a_connection)
         self._thread = threading.Thread(target=self.loop.run_forever, name="unkind-loop", daemon=True)
         self._thread.start()
 
@@ -44,6 +45,12 @@ class Background:
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
         self.loop.close()
+
+
+def _log_unless_about_a_connection(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Faults break connections all the time, and whoever was using one is told so anyway."""
+    if "transport" not in context:
+        loop.default_exception_handler(context)
 
 
 class Tasks:

@@ -1,0 +1,76 @@
+"""`unkind run`."""
+
+import contextlib
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from unkind.cli.options import prepare, settings_for_each_version
+from unkind.lab.backends import Backends
+from unkind.lab.lab import play
+from unkind.lab.run import Run
+from unkind.lab.workshop import Workshop, default_out
+from unkind.model.errors import UsageError
+from unkind.model.events import Outcome
+from unkind.model.verdict import worst
+from unkind.report.rundir import FolderNames
+from unkind.report.terminal import plain, table
+from unkind.scenario.scenario import SUFFIX, Scenario
+
+
+def run(arguments: Namespace) -> int:
+    matrix = settings_for_each_version(arguments)
+    scenarios = load(arguments.scenarios)
+    choices = [Backends(settings) for settings in matrix]
+    for backends in choices:
+        print(f"unkind: {backends.describe()}", flush=True)
+        prepare(backends, scenarios)
+    out, repeat = matrix[0].out or default_out(), matrix[0].repeat
+    is_single = len(scenarios) == len(matrix) == repeat == 1
+    names = FolderNames()
+    outcomes: dict[tuple[int, int], list[Outcome]] = {}
+    for column, backends in enumerate(choices):
+        version = [backends.settings.kubernetes] * (len(matrix) > 1)
+        with contextlib.closing(Workshop(backends)) as workshop:
+            for row, scenario in enumerate(scenarios):
+                for number in range(1, repeat + 1):
+                    label = " ".join([scenario.name, *version, *[f"round{number}"] * (repeat > 1)])
+                    folder = out if is_single else out / names.unique(label)
+                    outcomes.setdefault((row, column), []).append(_run_one(workshop, scenario, label, folder))
+            for directions in workshop.close():
+                print(directions)
+    if not is_single:
+        cells = [[_cell(outcomes[row, column]) for column in range(len(matrix))] for row in range(len(scenarios))]
+        rows = [[scenario.name, *row] for scenario, row in zip(scenarios, cells, strict=True)]
+        print("\n" + table(["scenario", *(settings.kubernetes for settings in matrix)], rows))
+    return worst(outcome.verdict for cell in outcomes.values() for outcome in cell).exit_code
+
+
+def load(paths: list[Path]) -> list[Scenario]:
+    """Every file is checked before the first one runs."""
+    scenarios, problems = [], []
+    for path in paths:
+        for file in (sorted(path.rglob(f"*{SUFFIX}")) or [path / f"*{SUFFIX}"]) if path.is_dir() else [path]:
+            try:
+                scenarios.append(Scenario(file))
+            except UsageError as error:
+                problems.append(str(error))
+    if problems:
+        raise UsageError("\n".join(problems))
+    return scenarios
+
+
+def _run_one(workshop: Workshop, scenario: Scenario, label: str, folder: Path) -> Outcome:
+    command = shlex.join(["unkind", "run", str(scenario.path), *workshop.backends.as_options("--")])
+    run = Run(workshop, label, folder, command)
+    outcome = play(run, scenario.play)
+    print(f"{outcome.verdict.upper()}  {plain(label)}  ({outcome.time:.1f}s)  {folder}", flush=True)
+    if outcome.message:
+        print(plain(outcome.message), flush=True)
+    return outcome
+
+
+def _cell(outcomes: list[Outcome]) -> str:
+    verdict = worst(outcome.verdict for outcome in outcomes)
+    count = sum(outcome.verdict == verdict for outcome in outcomes)
+    return verdict + (f" {count}/{len(outcomes)}" if len(outcomes) > 1 else "")

@@ -1,0 +1,1 @@
+"""YAML scenarios: checked whole, then played as calls on a Lab."""

@@ -1,0 +1,88 @@
+"""A scenario file, checked whole before anything starts."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from unkind.lab.lab import Lab
+from unkind.model.errors import ApiError, Inconclusive, UsageError
+from unkind.model.objects import Object
+from unkind.scenario import shape
+from unkind.scenario.cast import Cast, Mistake
+from unkind.scenario.steps import Action, Steps
+from unkind.system.yamlfile import read_documents
+
+SUFFIX = ".scenario.yaml"
+_MOST_PROBLEMS = 10
+
+
+class Scenario:
+    def __init__(self, path: Path, document: Object | None = None) -> None:
+        """`document` stands in for the file's contents."""
+        self.path = path
+        self.document = _only_document(path) if document is None else document
+        self._problems = shape.problems(self.document)
+        self._raise_problems()
+        self.name: str = self.document.get("name", path.name.removesuffix(SUFFIX))
+        self.cast = Cast(self.document, path.absolute().parent)
+        self._steps = Steps(self.cast)
+        self._actions: list[tuple[shape.Place, Action]] = []
+        for name in self.cast.clusters:
+            with self._checking("clusters", name):
+                self.cast.verify_cluster(name)
+        for name in self.cast.controllers:
+            with self._checking("controllers", name):
+                self.cast.verify_controller(name)
+        for index, check in enumerate(self.document.get("always", [])):
+            self._read(("always", index), "always", check)
+        for index, step in enumerate(self.document["steps"]):
+            [(verb, value)] = step.items()
+            self._read(("steps", index, verb), verb, value)
+        self._raise_problems()
+
+    def play(self, lab: Lab) -> None:
+        stage = self.cast.set_up(lab)
+        for place, action in self._actions:
+            try:
+                action(stage)
+            except ApiError as error:
+                raise ApiError(error.status, f"{self._where(place)}: {error}") from None
+            except UsageError as error:
+                raise UsageError(f"{self._where(place)}: {error}") from None
+        for name in self.cast.controllers.keys() - self._steps.started:
+            raise Inconclusive(f"Controller '{name}' was never started, so nothing was tested. Add '- start: {name}'.")
+
+    def _read(self, place: shape.Place, verb: str, value: object) -> None:
+        with self._checking(*place):
+            self._actions.append((place, self._steps.read(verb, value)))
+
+    @contextlib.contextmanager
+    def _checking(self, *place: str | int) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            self._problems.append(((*place, error.key) if isinstance(error, Mistake) else place, str(error)))
+
+    def _where(self, place: shape.Place) -> str:
+        return f"{self.path}:{shape.line_of(self.document, place)}"
+
+    def _raise_problems(self) -> None:
+        if self._problems:
+            in_order = sorted(self._problems, key=lambda problem: shape.line_of(self.document, problem[0]))
+            lines = [f"{self._where(place)}: {message}" for place, message in in_order[:_MOST_PROBLEMS]]
+            more = len(in_order) - len(lines)
+            raise UsageError("\n".join(lines + [f"... and {more} more."] * bool(more)))
+
+
+def _only_document(path: Path) -> Object:
+    if not path.is_file():
+        raise UsageError(f"There is no scenario file {path}. `unkind init` writes one to start from.")
+    documents = read_documents(path)
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        line = getattr(documents[-1], "line", 1) if documents else 1
+        raise UsageError(f"{path}:{line}: A scenario file holds one mapping, which begins 'apiVersion: unkind/v1'.")
+    document: Object = documents[0]
+    if (kind := document.get("kind", "Scenario")) != "Scenario" and document.get("apiVersion") != "unkind/v1":
+        line = shape.line_of(document, ["kind"])
+        raise UsageError(f"{path}:{line}: This is a {kind}, not a Scenario. Name it in a scenario's 'apply' step.")
+    return document

@@ -1,0 +1,215 @@
+"""Each step of a scenario: checked now, and turned into a call for later."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, cast
+
+from unkind import faults
+from unkind.checks.conditions import Expectations, condition
+from unkind.checks.replay import Query
+from unkind.kube.manifests import read_manifests
+from unkind.model.calls import Match
+from unkind.model.errors import UsageError, suggest
+from unkind.model.fault import Fault, Level
+from unkind.model.jsonpath import JsonPath
+from unkind.model.objects import Object, Selector, split_reference
+from unkind.scenario.cast import Cast, Mistake, Stage, as_text, reading
+
+Action = Callable[[Stage], object]
+_NOT_SETTINGS = ("name", "fault", "target", "cluster", "match", "when", "for")
+_HOLDING = ("hold-request", "delay-request", "hold-watch")
+
+
+def fault_of(step: Object) -> Fault:
+    kind = step["fault"]
+    make = getattr(faults, kind.replace("-", "_"))
+    parameters = {
+        name: parameter
+        for name, parameter in inspect.signature(make).parameters.items()
+        if name not in ("options", "request_body")
+    }
+    settings = {key: value for key, value in step.items() if key not in _NOT_SETTINGS}
+    for key in settings.keys() - parameters.keys():
+        raise Mistake(key, f"{kind} takes no '{key}'. " + (suggest(key, parameters) if parameters else "Remove it."))
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in settings:
+            raise Mistake("fault", f"{kind} needs a '{name}'. Add it.")
+    for key in ("match", "when"):
+        reading(key, Match.of, step.get(key, {}))
+    match = dict(step.get("match", {}))
+    if kind == "fail-request" and "body" in match:
+        match["request_body"] = match.pop("body")
+    fault: Fault = make(**settings, **match, when=step.get("when"), for_=step.get("for"))
+    return fault
+
+
+class Steps:
+    """Reads the steps in order, so that it knows what has been started and injected before each."""
+
+    def __init__(self, cast: Cast) -> None:
+        self._cast = cast
+        self._faults: dict[str, Fault] = {}
+        self._running: set[tuple[str, str]] = set()
+        self._always: set[tuple[str, str]] = set()
+        self.started: set[str] = set()
+
+    def read(self, verb: str, value: Any) -> Action:
+        if verb in ("start", "stop", "restart"):
+            return self._lifecycle(verb, _expanded(value, "controller"))
+        if verb in ("heal", "release", "drop"):
+            return self._on_injection(verb, value)
+        if verb in ("always", "eventually", "consistently"):
+            return self._check(verb, value)
+        action: Action = getattr(self, f"_{verb.lower()}")(value)
+        return action
+
+    def _apply(self, value: Any) -> Action:
+        step = value if isinstance(value, dict) and "from" in value else {"from": value}
+        cluster, objects = self._cast.cluster(step), self._objects(step)
+        return lambda stage: stage.clusters[cluster].apply(objects, namespace=step.get("namespace"))
+
+    def _patch(self, step: Object) -> Action:
+        cluster, reference = self._cast.cluster(step), _one_object(step)
+        patch = step[_one_of(step, "merge", "json")]
+        options = {"namespace": step.get("namespace"), "subresource": step.get("subresource")}
+        return lambda stage: stage.clusters[cluster].patch(reference, patch, **options)
+
+    def _delete(self, value: Any) -> Action:
+        step = _expanded(value, "object")
+        cluster, reference = self._cast.cluster(step), _one_object(step)
+        options = {"namespace": step.get("namespace"), "grace_period": step.get("gracePeriod")}
+        return lambda stage: stage.clusters[cluster].delete(reference, **options)
+
+    def _resize(self, step: Object) -> Action:
+        cluster, reference = self._cast.cluster(step), _one_object(step)
+        sizes: Object = {
+            key: {r: as_text(v) for r, v in step[key].items()} for key in ("requests", "limits") if key in step
+        }
+        if not sizes:
+            raise UsageError("resize needs 'requests' or 'limits'. Add one.")
+        options: Object = {"container": step.get("container"), "namespace": step.get("namespace"), **sizes}
+        return lambda stage: stage.clusters[cluster].resize(reference, **options)
+
+    def _loadimage(self, value: Any) -> Action:
+        step = _expanded(value, "image")
+        cluster = self._cast.cluster(step)
+        return lambda stage: stage.clusters[cluster].load_image(step["image"])
+
+    def _lifecycle(self, verb: str, step: Object) -> Action:
+        process = self._process(step)
+        if verb == "start" and process in self._running:
+            raise UsageError(f"'{process[1]}' is already running here. Use restart, or stop it first.")
+        if verb == "stop":
+            self._running.discard(process)
+        else:
+            self._running.add(process)
+            self.started.add(process[1])
+        return lambda stage: getattr(stage.process(*process), verb)()
+
+    def _register(self, step: Object) -> Action:
+        name, objects = self._process(step)[1], self._objects(step)
+        reading("controller", self._cast.target, {"target": f"{name}/webhook"})
+        return lambda stage: stage.controllers[name].webhook().register(objects)
+
+    def _inject(self, step: Object) -> Action:
+        name: str = step.get("name") or step["fault"]
+        if name in self._faults:
+            raise Mistake("name", f"There already is a fault named '{name}'. Give each its own 'name'.")
+        self._faults[name] = faults.hold_request()  # so that one mistake here is not reported at each later use
+        fault = self._faults[name] = fault_of(step)
+        find, levels = self._cast.target(step)
+        if fault.level not in levels or (fault.when and levels == {Level.PROCESS}):
+            takes = (
+                "kill and freeze, with no 'when'"
+                if levels == {Level.PROCESS}
+                else f"{', '.join(sorted(levels))} faults"
+            )
+            raise Mistake("target", f"{step['target']} takes only {takes}. Make a controller the target.")
+
+        def inject(stage: Stage) -> None:
+            stage.injections[name] = find(stage).inject(fault, name)
+
+        return inject
+
+    def _await(self, value: Any) -> Action:
+        step = _expanded(value, "fault")
+        within = step.get("within", "30s")
+        if _one_of(step, "fault", "controller") == "fault":
+            _refuse(step, ("request", "cluster", "name"), "a fault")
+            name = self._injected(step["fault"])
+            return lambda stage: stage.injections[name].wait(within, times=step.get("times", 1))
+        _refuse(step, ("times",), "a request")
+        process, match = self._process(step), step.get("request", {})
+        reading("request", Match.of, match)
+        return lambda stage: stage.process(*process).wait_for_request(within=within, check=step.get("name"), **match)
+
+    def _on_injection(self, verb: str, name: str) -> Action:
+        kind = self._faults[self._injected(name)].kind
+        if verb != "heal" and (kind not in _HOLDING or (verb, kind) == ("drop", "hold-watch")):
+            raise UsageError(f"'{name}' is a {kind}, which has nothing to {verb}. Heal it instead.")
+        return lambda stage: getattr(stage.injections[name], verb)()
+
+    def _check(self, mode: str, step: Object) -> Action:
+        cluster, key = self._cast.cluster(step), _one_of(step, "object", "resource")
+        what = _one_object(step) if key == "object" else step["resource"]
+        reading("selector", Selector.parse, step.get("selector"))
+        if "path" in step:
+            reading("path", JsonPath, step["path"])
+        renamed = {"equals": "equals", "exists": "exists", "count": "count", "allowEmpty": "allow_empty"}
+        expected = cast(Expectations, {new: step[old] for old, new in renamed.items() if old in step})
+        query = reading(key, Query.of, cluster, what, step.get("namespace"), step.get("selector"))
+        wanted = condition(query, step.get("path"), expected)
+        options: Object = {"namespace": step.get("namespace"), "selector": step.get("selector"), **expected}
+        if mode == "always":
+            name = step.get("name", f"{query.describe()}: {wanted.description}")
+            if (cluster, name) in self._always:
+                raise Mistake("name", f"There already is an 'always' check named '{name}'. Give each its own name.")
+            self._always.add((cluster, name))
+            return lambda stage: stage.clusters[cluster].always(name, what, step.get("path"), **options)
+        options |= {"for_": step["for"]} if mode == "consistently" else {"within": step.get("within", "30s")}
+        return lambda stage: getattr(stage.clusters[cluster], mode)(
+            what, step.get("path"), name=step.get("name"), **options
+        )
+
+    def _settle(self, step: Object | None) -> Action:
+        return lambda stage: stage.lab.settle(**step or {})
+
+    def _process(self, step: Object) -> tuple[str, str]:
+        process = self._cast.process(step)
+        if process[1] not in self._cast.controllers and process[1] not in self.started:
+            self._running.add(process)  # a component runs from the beginning
+            self.started.add(process[1])
+        return process
+
+    def _injected(self, name: str) -> str:
+        if name not in self._faults:
+            hint = suggest(name, self._faults) if self._faults else "Inject it first."
+            raise UsageError(f"No fault named '{name}' is injected before this step. {hint}")
+        return name
+
+    def _objects(self, step: Object) -> list[Object]:
+        sources = step["from"] if isinstance(step["from"], list) else [step["from"]]
+        located = (self._cast.folder / source if isinstance(source, str) else source for source in sources)
+        return [obj for source in located for obj in reading("from", read_manifests, source)]
+
+
+def _expanded(value: Any, key: str) -> Object:
+    return {key: value} if isinstance(value, str) else value
+
+
+def _one_of(step: Object, first: str, second: str) -> str:
+    if (first in step) == (second in step):
+        raise UsageError(f"This needs either '{first}' or '{second}'. Give exactly one.")
+    return first if first in step else second
+
+
+def _refuse(step: Object, keys: tuple[str, ...], what: str) -> None:
+    for key in step.keys() & set(keys):
+        raise Mistake(key, f"Awaiting {what} takes no '{key}'. Remove it.")
+
+
+def _one_object(step: Object) -> str:
+    reference: str = step["object"]
+    if reading("object", split_reference, reference)[1] is None:
+        raise Mistake("object", f"'{reference}' names no single object. Write it as in '{reference}/NAME'.")
+    return reference
