@@ -16,7 +16,7 @@ reproduce: $(READY)
 
 test: $(READY)
 	rm -rf artifacts/test
-	$(PYTEST) tests --ignore=tests/kind --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+	$(PYTEST) tests --ignore=tests/kind --numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
 
 # The tests of the kind back end itself, and those that must hold on real nodes as on simulated ones.
 test-kind: $(READY)

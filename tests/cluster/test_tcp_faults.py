@@ -77,3 +77,10 @@ def test_fault_on_one_link_spares_the_others(lab, operator, api):
     assert [request.name for request in link.requests(verb="create")] == ["there"]
     worker.consistently("configmap/here", exists=False, for_=0)
     remote.close()
+
+
+def test_a_request_can_set_off_a_tcp_fault(operator, api):
+    with operator.inject(faults.latency("200ms", when={"verb": "get", "nth": 2})) as slow:
+        timed(api, f"{CONFIGMAPS}/kube-root-ca.crt")
+        assert slow.fired == 0
+        assert timed(api, f"{CONFIGMAPS}/kube-root-ca.crt") >= 0.195
