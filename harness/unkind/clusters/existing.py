@@ -4,14 +4,13 @@ import contextlib
 import json
 from pathlib import Path
 
-import yaml
-
 from unkind.clusters.plane import ClusterSpec, ControlPlane
 from unkind.kube.connection import MERGE_PATCH
 from unkind.kube.discovery import Resource
 from unkind.model.errors import ApiError, UsageError, suggest
 from unkind.model.objects import Object
 from unkind.system.background import Background, poll
+from unkind.system.yamlfile import read_documents
 
 _DELETION_TIMEOUT = 120
 
@@ -99,7 +98,7 @@ def _is_built_in(finalizer: str) -> bool:
 def _only_context(path: Path, context: str) -> Object:
     """A copy that can lead nowhere else, whatever the original's current context is."""
     try:
-        config = yaml.safe_load(path.read_bytes())
+        config = read_documents(path, allow_duplicates=True)[0]
         named = {part: {e["name"]: e for e in config.get(part) or []} for part in ("contexts", "clusters", "users")}
         if context not in named["contexts"]:
             raise UsageError(f"{path} has no context '{context}'. {suggest(context, named['contexts'])}")
@@ -108,7 +107,7 @@ def _only_context(path: Path, context: str) -> Object:
         for settings in (cluster["cluster"], user["user"]):
             for key in settings.keys() & {"certificate-authority", "client-certificate", "client-key", "tokenFile"}:
                 settings[key] = str(path.parent / settings[key])
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError) as error:
         raise UsageError(f"{path} is not a whole kubeconfig ({type(error).__name__}). Try it with kubectl.") from None
     parts = {"contexts": [chosen], "clusters": [cluster], "users": [user]}
     return {"apiVersion": "v1", "kind": "Config", "current-context": context, **parts}

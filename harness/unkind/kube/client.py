@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from unkind.kube.applying import APPLIER, MERGER, merge_patch, needs_merging, portable, without_nulls
 from unkind.kube.connection import JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Connection
 from unkind.kube.discovery import Discovery, Resource, UnknownResource
 from unkind.model.errors import ApiError, UsageError
@@ -11,7 +12,6 @@ from unkind.system.background import poll
 
 CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
-_SET_BY_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 _NEEDED_FIRST = ("CustomResourceDefinition", "Namespace")
 
 
@@ -53,10 +53,16 @@ class Client:
         if not (name := body["metadata"].get("name")):
             raise UsageError(f"A {obj['kind']} needs metadata.name to be applied. For generateName, use create.")
         path = resource.path(namespace, str(name))
-        is_new = self.find(path) is None
-        query = {"fieldManager": "unkind", "force": "true", "fieldValidation": "Strict"}
-        stored = self.connection.request("PATCH", path, body, query=query, headers=_APPLY)
-        return self._written(resource, stored, is_new=is_new)
+        current = self.find(path)
+        stored = None if needs_merging(body, current) else self._apply_on_server(path, body)
+        if stored is None:
+            query = {"fieldManager": MERGER, "fieldValidation": "Strict"}
+            if current is None:
+                stored = self.connection.request("POST", resource.path(namespace), without_nulls(body), query=query)
+            else:
+                patch = merge_patch(body, current)
+                stored = self.connection.request("PATCH", path, patch, query=query, headers=MERGE_PATCH)
+        return self._written(resource, stored, is_new=current is None)
 
     def create(self, obj: Object, namespace: str | None) -> Object:
         resource, namespace, body = self._prepare(obj, namespace)
@@ -97,16 +103,27 @@ class Client:
             lambda: f"Namespace {namespace} got no default ServiceAccount. Is kube-controller-manager running?",
         )
 
+    def _apply_on_server(self, path: str, body: Object) -> Object | None:
+        """None if a list repeats a key, such as an env name or a port, which only server-side apply refuses."""
+        query = {"fieldManager": APPLIER, "force": "true", "fieldValidation": "Strict"}
+        try:
+            return self.connection.request("PATCH", path, without_nulls(body), query=query, headers=_APPLY)
+        except ApiError as error:
+            if "duplicate entries for key" not in str(error):
+                raise
+            return None
+
     def _prepare(self, obj: Object, namespace: str | None) -> tuple[Resource, str, Object]:
         resource = self.discovery.of_kind(obj["apiVersion"], obj["kind"])
-        metadata = {key: value for key, value in (obj.get("metadata") or {}).items() if key not in _SET_BY_SERVER}
+        body = portable(obj)
+        metadata = body["metadata"]
         own = metadata.pop("namespace", None)
         if resource.namespaced and own and namespace and own != namespace:
             raise UsageError(
                 f"{obj['kind']} {metadata.get('name')} is in namespace '{own}', not '{namespace}'. Name only one."
             )
         self.before_write(resource)
-        return resource, own or namespace or "default", {**obj, "metadata": metadata}
+        return resource, own or namespace or "default", body
 
     def _written(self, resource: Resource, stored: Object, *, is_new: bool) -> Object:
         if is_new:

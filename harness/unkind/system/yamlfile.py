@@ -31,6 +31,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}\n]|[^][{}\s,:]+')
 _SPACE = re.compile(r"[ \t\n]*")
 _QUOTED_OR_COMMENT = re.compile(r""""[^"]*"|'[^']*'|#.*""")
+_HELM_ACTION = re.compile(r'\{\{[^{}]*?(?:\.(?:Values|Release|Chart)\.|include ")')
 _TEMPLATE = "this is an unrendered Helm template ('{{'). Render it with `helm template`, or quote the value."
 _TOO_DEEP = f"the nesting is deeper than the limit of {MAX_DEPTH} levels. Flatten it."
 
@@ -154,6 +155,8 @@ def _yaml_events(text: str) -> Iterator[tuple[Any, int]]:
 def _syntax_refusal(error: yaml.MarkedYAMLError, lines: list[str], last_good: int) -> _Refusal:
     line = min(error.problem_mark.line + 1 if error.problem_mark else last_good, len(lines))
     start = min(error.context_mark.line + 1 if error.context_mark else line, line)
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first
+        return _Refusal(line, _TOO_DEEP)
     for suspect in (start, line):
         if "{{" in _QUOTED_OR_COMMENT.sub("", lines[suspect - 1]):
             return _Refusal(suspect, _TEMPLATE)
@@ -257,6 +260,8 @@ def _scalar(event: yaml.ScalarEvent, line: int) -> Any:
             raise _Refusal(line, "the !!binary value is not base64. Encode it again.") from None
     if tag not in ("int", "float", "bool", "null") and (tag or event.style):
         return text
+    if _HELM_ACTION.search(text):
+        raise _Refusal(line, _TEMPLATE)
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":

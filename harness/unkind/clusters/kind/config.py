@@ -2,21 +2,19 @@
 
 from pathlib import Path
 
-import yaml
-
 from unkind.clusters.plane import ClusterSpec
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object
+from unkind.system.yamlfile import read_documents
 
 _IN_WHEEL = Path(__file__).with_name("configs")
 
 
 def cluster_config(spec: ClusterSpec) -> Object:
     path = spec.kind_config or _own_file(spec)
-    try:
-        config = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path} is not valid YAML: {error}") from None
+    config, *others = read_documents(path) or [None]
+    if others:
+        raise UsageError(f"{path} has several documents, and kind takes one. Keep only the 'kind: Cluster'.")
     if not isinstance(config, dict) or config.get("kind") != "Cluster":
         raise UsageError(f"{path} is not a kind configuration: it needs 'kind: Cluster'.")
     config.pop("name", None)
