@@ -89,6 +89,7 @@ def test_encodings_keep_values_and_lines(tmp_path, encoding, text):
         ("{{- if .Values.b }}\nb: 1", "1: .*Helm"),
         ("a:\n  b: 1\n  {{- toYaml .Values.c | nindent 2 }}\nd: 1", "3: .*Helm"),
         ("a: 1\nimage: web:{{ .Values.tag }}", "2: .*Helm"),
+        ("a:\xa01\nb: 2", "2: .*no-break space"),
         ("a: 1\nb: *c", "2: no anchor &c"),
         ("a: &a [*a]", "1: no anchor &a"),
         ("a: .inf", "1: .*Quote it"),

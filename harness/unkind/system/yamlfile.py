@@ -139,7 +139,7 @@ def _yaml_events(text: str) -> Iterator[tuple[Any, int]]:
     line, opened = 1, False
     try:
         for event in yaml.parse(data, _Parser):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else line
             opens = isinstance(event, yaml.MappingStartEvent) and event.flow_style
             if opens and opened:
                 raise _Refusal(line, _TEMPLATE)
@@ -162,6 +162,8 @@ def _syntax_refusal(error: yaml.MarkedYAMLError, lines: list[str], last_good: in
             return _Refusal(suspect, _TEMPLATE)
     context = f" {error.context} from line {start}" if error.context else ""
     cure = "Indent with spaces, not tabs" if "\t" in lines[line - 1] else "Check the indentation, quotes and brackets"
+    if "\xa0" in "".join(lines[max(line - 2, 0) : line]):
+        cure = "Replace the no-break space (U+00A0) on this line or the one above with a plain space"
     return _Refusal(line, f"this is not valid YAML: {error.problem}{context}. {cure}.")
 
 
