@@ -58,6 +58,8 @@ def rows():
         for mark in (json.loads(value) for key, value in report.user_properties if key == "bug"):
             bug = bugs[mark["name"]]
             bug.setdefault("trigger", mark["trigger"])
+            if mark.get("unfixed"):
+                bug["fixed"] = ["no fixed release"]
             bug[mark["role"]].append(": ".join(filter(None, [mark.get("release"), outcome(report)])))
             bug["seconds"] += report.duration
     for name, bug in sorted(bugs.items()):

@@ -8,7 +8,9 @@ from releases import OPERATORS, python_with
 
 from unkind import faults
 
-expired_watch = partial(pytest.mark.bug, "kr8s-expired-watch", trigger="expire the watch during job.wait()")
+expired_watch = partial(
+    pytest.mark.bug, "kr8s-expired-watch", trigger="expire the watch during job.wait()", unfixed=True
+)
 CRASHING, REPEATING, LATEST = "0.17.2", "0.17.3", "0.20.15"
 
 
