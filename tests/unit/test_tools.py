@@ -1,5 +1,6 @@
 """The tool cache: whole or not at all, once, verified, and second to the user's own programs."""
 
+import contextlib
 import hashlib
 import http.server
 import io
@@ -19,6 +20,7 @@ from unkind.tools import cache, catalog
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("UNKIND_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("UNKIND_BIN_DIR", raising=False)
+    monkeypatch.setattr(catalog, "show_progress", contextlib.nullcontext)  # the plugin's would bypass the capture
 
 
 def executable(path, text="#!/bin/sh\n"):

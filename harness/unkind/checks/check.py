@@ -96,6 +96,10 @@ class Check:
 
     def _decide(self, verdict: Verdict, message: str, change: Change | None = None) -> CheckEvent:
         self.result = CheckEvent(
-            name=self.name, verdict=verdict, message=message, change=change.seq if change else None
+            name=self.name,
+            verdict=verdict,
+            message=message,
+            change=change.seq if change else None,
+            timed_out=verdict == Verdict.FAIL and self.mode == "eventually",
         )
         return self.result

@@ -134,6 +134,8 @@ class Supervisor:
         if not any(request.controller == self._name for request in history.of(Request)):
             message = f"Controller '{self._name}' never used the proxy: it {ending}"
             return CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=message)
+        if code == 0:
+            return None
         message = (
             f"Check '{name}' was violated: controller '{self._name}' {ending}\n"
             f"{explain(history, None, '', len(history.events))}\n"

@@ -147,6 +147,7 @@ class CheckEvent(Event):
     verdict: str
     message: str = ""
     change: int | None = None  # seq of the first offending change
+    timed_out: bool = False  # then `change` is only the last one that it saw
     expected: bool = False  # a violation that the test asked for
 
 

@@ -17,6 +17,8 @@ class History:
         self.events: list[Event] = []
         self._by_type: dict[type[Event], list[Any]] = defaultdict(list)
         self._changes: dict[tuple[str, str], list[Change]] = defaultdict(list)
+        self._latest: dict[str, Change] = {}
+        self._previous: dict[int, Change] = {}
 
     def add(self, event: Event) -> None:
         event.seq = len(self.events)
@@ -24,6 +26,10 @@ class History:
         self._by_type[type(event)].append(event)
         if isinstance(event, Change):
             self._changes[event.cluster, event.resource].append(event)
+            identity = event.uid or event.reference
+            if before := self._latest.get(identity):
+                self._previous[event.seq] = before
+            self._latest[identity] = event
 
     def of(self, kind: type[E]) -> list[E]:
         return self._by_type[kind]
@@ -33,8 +39,7 @@ class History:
 
     def previous(self, change: Change) -> Change | None:
         """The same object's change before this one."""
-        earlier = reversed(self.changes(change.cluster, change.resource))
-        return next((other for other in earlier if other.seq < change.seq and other.uid == change.uid), None)
+        return self._previous.get(change.seq)
 
     def faults_active_at(self, seq: int) -> Iterator[tuple[FaultEvent, int]]:
         """Each fault that was injected and not yet healed, with how often it had fired."""

@@ -68,6 +68,18 @@ def labels_of(obj: Object) -> dict[str, str]:
     return obj.get("metadata", {}).get("labels") or {}
 
 
+def matches_fields(obj: Object, selector: str) -> bool:
+    """A field selector, such as "spec.nodeName!=,status.phase=Running"."""
+    for path, operator, wanted in re.findall(r"([^,=!]+)(!=|==?)([^,]*)", selector):
+        value: Any = obj
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        shown = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        if (shown == wanted or (value is None and wanted == "false")) == (operator == "!="):
+            return False
+    return True
+
+
 def revision_of(obj: Object) -> int:
     """The resourceVersion as etcd's revision, which orders the changes of one cluster; 0 if it is not one."""
     version = str((obj.get("metadata") or {}).get("resourceVersion", ""))
