@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from unkind.report.terminal import plain
+from unkind.model.text import plain
 
 MOST_LINES = 5000
 _WIDEST = 500

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from unkind.report.terminal import plain
+from unkind.model.text import plain
 
 
 class Markup(str):
