@@ -1,6 +1,7 @@
 """Ends the run with one row for each bug: its trigger, and what became of the buggy and the fixed variant."""
 
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 
@@ -74,6 +75,9 @@ def rows():
 def pytest_terminal_summary(terminalreporter):
     if table := list(rows()):
         widths = [max(map(len, column)) for column in zip(HEADINGS, *table, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (HEADINGS, *table)]
         terminalreporter.section("upstream bugs")
-        for row in (HEADINGS, *table):
-            terminalreporter.line("  ".join(map(str.ljust, row, widths)).rstrip())
+        terminalreporter.line("\n".join(lines))
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with Path(summary).open("a") as file:
+                file.writelines(["\n### Upstream bugs\n\n", *(f"    {line}\n" for line in lines)])

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from unkind.model.errors import ApiError, HarnessError, Inconclusive, UnkindError, UsageError, Violation
     from unkind.model.objects import pod_requests
     from unkind.model.units import quantity
+    from unkind.report.saved import SavedRun
 
 __all__ = [
     "ApiError",
@@ -21,6 +22,7 @@ __all__ = [
     "Inconclusive",
     "Injection",
     "Lab",
+    "SavedRun",
     "UnkindError",
     "UsageError",
     "Violation",
@@ -35,6 +37,7 @@ _MODULES = {
     "Controller": "lab.controller",
     "Injection": "lab.injection",
     "Lab": "lab.lab",
+    "SavedRun": "report.saved",
     "pod_requests": "model.objects",
     "quantity": "model.units",
 }

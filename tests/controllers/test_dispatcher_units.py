@@ -145,7 +145,7 @@ def test_a_connection_that_lasted_resets_the_backoff_and_its_loss_starts_the_gra
     ("option", "message"),
     [
         ("--cluster-workers=1", "at least 2"),
-        ("--worker-timeout=nan", "positive number"),
+        ("--worker-timeout=nan", "out of range"),
         ("--origin=a,b", "lower-case letters"),
         ("--bug=typo", "shared-lock"),
     ],

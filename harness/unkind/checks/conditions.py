@@ -48,7 +48,7 @@ def condition(query: Query, test: Test | None, expected: Expectations) -> Condit
     if test is not None and ("count" in expected or (callable(test) and exists is not None)):
         raise UsageError("A check takes a path, a function or a count, but only one of them. Make it two checks.")
     if isinstance(test, str):
-        description, complain = _on_path(JsonPath(test), expected)
+        description, complain = _on_path(JsonPath(test), expected, _hide if _is_secret(query, test) else show)
         return Condition(description, complain, True, False, allow_empty)
     if callable(test):
         return Condition(f"{_name_of(test)} holds", _on_function(test, query), bool(query.name), False, allow_empty)
@@ -63,6 +63,15 @@ def condition(query: Query, test: Test | None, expected: Expectations) -> Condit
 def show(value: Any, width: int = 200) -> str:
     text = json.dumps(value, ensure_ascii=False, default=repr)
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _is_secret(query: Query, path: str) -> bool:
+    is_harmless = path.lstrip("{$ ").startswith((".type", ".metadata.name", ".metadata.labels"))
+    return query.resources[0].partition(".")[0] in ("secret", "secrets") and not is_harmless
+
+
+def _hide(value: Any) -> str:
+    return "(a secret value)"
 
 
 def _bounds(count: object) -> tuple[int, int | None]:
@@ -99,7 +108,9 @@ def _census(objects: list[Object]) -> str:
     return f"found {len(objects)} ({names})" if objects else "found none"
 
 
-def _on_path(path: JsonPath, expected: Expectations) -> tuple[str, Callable[[State], str | None]]:
+def _on_path(
+    path: JsonPath, expected: Expectations, show: Callable[[Any], str]
+) -> tuple[str, Callable[[State], str | None]]:
     def holds(values: list[Any]) -> bool:
         if "equals" not in expected:
             return any(value is not None for value in values) == expected.get("exists", True)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from unkind.cli.arguments import parser
 from unkind.model.errors import UnkindError, UsageError
 from unkind.model.verdict import Verdict
-from unkind.report.terminal import plain
 
 USAGE_EXIT_CODE = 2
 
@@ -19,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(arguments.command(arguments))
     except UnkindError as error:
-        print(plain(f"unkind: {error}"), file=sys.stderr)
+        print(f"unkind: {error}", file=sys.stderr)
         return USAGE_EXIT_CODE if isinstance(error, UsageError) else Verdict.ERROR.exit_code
     except OSError as error:
         print(f"unkind: {error}", file=sys.stderr)

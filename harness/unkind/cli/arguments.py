@@ -42,6 +42,8 @@ def parser() -> ArgumentParser:
     run.add_argument("--kubeconfig", metavar="FILE", help="for the existing back end")
     run.add_argument("--context", metavar="NAME", help="for the existing back end")
 
+    report = command("report", "report", "rebuild a run's report.html and print its text form; needs no cluster")
+    report.add_argument("directory", metavar="RUN_DIR", type=Path, help="a run directory, or a folder of them")
     init = command("init", "init", "write a small controller, a test and a scenario to start from")
     init.add_argument("folder", metavar="FOLDER", nargs="?", type=Path, default=Path(), help="default: this one")
     _add_versions(command("doctor", "doctor", "say what this machine can run, and what it lacks"))

@@ -14,8 +14,8 @@ from unkind.cli.options import settings_for_each_version
 from unkind.clusters.kind import images
 from unkind.clusters.kind.engine import Engine
 from unkind.model.errors import HarnessError, UnkindError
+from unkind.model.text import table
 from unkind.model.verdict import Verdict
-from unkind.report.terminal import table
 from unkind.settings import Settings
 from unkind.system.ports import Port
 from unkind.tools import cache, catalog

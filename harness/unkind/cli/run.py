@@ -12,9 +12,10 @@ from unkind.lab.run import Run
 from unkind.lab.workshop import Workshop, default_out
 from unkind.model.errors import UsageError
 from unkind.model.events import Outcome
+from unkind.model.text import plain, table
 from unkind.model.verdict import worst
-from unkind.report.rundir import FolderNames
-from unkind.report.terminal import plain, table
+from unkind.report import index
+from unkind.report.rundir import REPORT, FolderNames
 from unkind.scenario.scenario import SUFFIX, Scenario
 
 
@@ -27,7 +28,7 @@ def run(arguments: Namespace) -> int:
         prepare(backends, scenarios)
     out, repeat = matrix[0].out or default_out(), matrix[0].repeat
     is_single = len(scenarios) == len(matrix) == repeat == 1
-    names = FolderNames()
+    names, folders = FolderNames(), []
     outcomes: dict[tuple[int, int], list[Outcome]] = {}
     for column, backends in enumerate(choices):
         version = [backends.settings.kubernetes] * (len(matrix) > 1)
@@ -36,10 +37,13 @@ def run(arguments: Namespace) -> int:
                 for number in range(1, repeat + 1):
                     label = " ".join([scenario.name, *version, *[f"round{number}"] * (repeat > 1)])
                     folder = out if is_single else out / names.unique(label)
+                    folders.append(folder)
                     outcomes.setdefault((row, column), []).append(_run_one(workshop, scenario, label, folder))
             for directions in workshop.close():
                 print(directions)
+    index.summarize_for_github(folders)
     if not is_single:
+        index.write_index(out, index.entries(folders))
         cells = [[_cell(outcomes[row, column]) for column in range(len(matrix))] for row in range(len(scenarios))]
         rows = [[scenario.name, *row] for scenario, row in zip(scenarios, cells, strict=True)]
         print("\n" + table(["scenario", *(settings.kubernetes for settings in matrix)], rows))
@@ -67,6 +71,8 @@ def _run_one(workshop: Workshop, scenario: Scenario, label: str, folder: Path) -
     print(f"{outcome.verdict.upper()}  {plain(label)}  ({outcome.time:.1f}s)  {folder}", flush=True)
     if outcome.message:
         print(plain(outcome.message), flush=True)
+    if (folder / REPORT).exists():
+        print(f"report: {folder / REPORT}", flush=True)
     return outcome
 
 

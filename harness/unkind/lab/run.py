@@ -108,7 +108,7 @@ class Run:
 
     def _write_results(self, findings: list[Finding]) -> None:
         try:
-            self.directory.write_result(self.history)
+            self.directory.write_results()
         except OSError as error:
             message = f"Cannot write the results to {self.directory.path}: {error.strerror}. Free some space there."
             self.outcome = _outcome([*findings, (Verdict.ERROR, message)])

@@ -14,8 +14,10 @@ from unkind.system.ports import LOOPBACK
 from unkind.system.scratch import Scratch, sweep
 
 
-def default_out() -> Path:
-    return Path("unkind-runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").absolute()
+def default_out(shared_id: str | None = None) -> Path:
+    """A new folder, or the one that all who know `shared_id` agree on."""
+    name = shared_id[:12] if shared_id else f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    return Path("unkind-runs", name).absolute()
 
 
 class Workshop:

@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from unkind.model.text import plain
+
 
 class UnkindError(Exception):
     """The base of every error that unkind raises."""
+
+    def __str__(self) -> str:
+        return plain(str(self.args[-1])) if self.args else ""  # it may quote an object or a log
 
 
 class UsageError(UnkindError):
@@ -27,9 +32,6 @@ class Violation(UnkindError, AssertionError):
         super().__init__(check, message)
         self.check = check
 
-    def __str__(self) -> str:
-        return str(self.args[1])
-
 
 class ApiError(UnkindError):
     """The apiserver refused one of the test's own requests; `status` is the HTTP code."""
@@ -37,9 +39,6 @@ class ApiError(UnkindError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(status, message)
         self.status = status
-
-    def __str__(self) -> str:
-        return str(self.args[1])
 
 
 class NeedsRealKubelet(UnkindError):

@@ -23,6 +23,7 @@ class Redactor:
     def __init__(self) -> None:
         self._key = os.urandom(16)
         self._known: dict[str, str] = {}
+        self._probes: frozenset[str] = frozenset()
 
     def mask(self, value: object) -> str:
         digest = hashlib.blake2s(repr(value).encode(), key=self._key, digest_size=4)
@@ -30,14 +31,15 @@ class Redactor:
 
     def remember(self, value: str) -> None:
         """Have `value` replaced wherever it turns up from now on."""
-        if len(value) >= _SHORTEST_TRACKED and len(self._known) < _MOST_TRACKED:
+        if len(value) >= _SHORTEST_TRACKED and value not in self._known and len(self._known) < _MOST_TRACKED:
             self._known = {**self._known, value: self.mask(value)}
+            self._probes |= {_probe(value)}
 
     def may_hold_secret(self, encoded: str) -> bool:
         """A quick test on JSON text, so that ordinary objects need not be walked."""
         if "PRIVATE KEY" in encoded or "eyJ" in encoded or "Secret" in encoded or '"Token' in encoded:
             return True
-        return any(_probe(value) in encoded for value in self._known)
+        return any(probe in encoded for probe in self._probes)
 
     def text(self, text: str) -> str:
         for value, mask in self._known.items():

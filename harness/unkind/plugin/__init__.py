@@ -72,8 +72,11 @@ def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Ite
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    if _SESSION in config.stash:
-        for line in config.stash[_SESSION].close():
+    # Under pytest-xdist, the reports are all that this process knows of the runs.
+    reports = (report for group in terminalreporter.stats.values() for report in group)
+    runs = {value for report in reports for key, value in getattr(report, "user_properties", ()) if key == "unkind_run"}
+    if runs or _SESSION in config.stash:
+        for line in session_of(config).conclude(runs):
             terminalreporter.line(line)
 
 

@@ -31,4 +31,4 @@ class ScenarioItem(pytest.Function):
         return str(self.path), 0, self.name
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> str:  # type: ignore[override]
-        return f"{excinfo.typename}: {excinfo.value}"
+        return "\n".join([f"{excinfo.typename}: {excinfo.value}", *getattr(excinfo.value, "__notes__", [])])

@@ -3,7 +3,10 @@
 import contextlib
 import re
 import shlex
+import signal
+import threading
 from collections.abc import Iterator
+from pathlib import Path
 from types import TracebackType
 
 import pytest
@@ -15,7 +18,8 @@ from unkind.lab.workshop import Workshop, default_out
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UnkindError, UsageError
 from unkind.model.events import CheckEvent
 from unkind.model.verdict import Verdict
-from unkind.report.rundir import FolderNames
+from unkind.report import index
+from unkind.report.rundir import REPORT, FolderNames
 from unkind.settings import Settings
 from unkind.tools import catalog
 
@@ -34,9 +38,10 @@ class Session:
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         self._backends = Backends(self.settings)
-        self.out = self.settings.out or default_out()
+        self.out = self.settings.out or default_out(getattr(config, "workerinput", {}).get("testrunuid"))
         self._workshop: Workshop | None = None
         self._folders = FolderNames()
+        self._runs: set[Path] = set()
         if capture := config.pluginmanager.getplugin("capturemanager"):
             catalog.show_progress = capture.global_and_fixture_disabled
 
@@ -51,11 +56,13 @@ class Session:
         run = item.stash[RUN] = Run(
             self._workshop, item.nodeid, self.out / self._folders.unique(item.nodeid.replace(".py::", ".")), command
         )
+        self._runs.add(run.directory.path)
         try:
-            yield Lab(run)
+            with _sigterm_interrupts():
+                yield Lab(run)
         finally:
             if run.outcome is None:
-                run.finish(Inconclusive("The test did not run, because one of its fixtures failed."))
+                run.finish(Inconclusive("The test did not run, because its set-up failed or was interrupted."))
             del item.stash[RUN]
 
     @contextlib.contextmanager
@@ -75,6 +82,16 @@ class Session:
             raise
         self._finish(item, None)
 
+    def conclude(self, reported: set[str]) -> list[str]:
+        """Closes the session, and returns its last lines."""
+        lines, runs = self.close(), sorted(self._runs | set(map(Path, reported)))
+        if runs and not hasattr(self._config, "workerinput"):
+            with contextlib.suppress(OSError):  # each run has reported a full disk already
+                index.summarize_for_github(runs)
+                if page := index.write_index(runs[0].parent, index.entries(runs)):
+                    lines.append(f"unkind: the runs are listed in {page}")
+        return lines
+
     def close(self) -> list[str]:
         """Returns how to reach the clusters that stay up."""
         catalog.show_progress = contextlib.nullcontext
@@ -85,16 +102,34 @@ class Session:
         __tracebackhide__ = True
         if (run := item.stash.get(RUN, None)) is None:
             return
-        outcome = run.finish(error)
-        item.user_properties += [
-            ("unkind_verdict", str(outcome.verdict)),
-            ("unkind_run", str(run.directory.path)),
-        ]
+        outcome, report = run.finish(error), run.directory.path / REPORT
+        item.user_properties += [("unkind_verdict", str(outcome.verdict)), ("unkind_run", str(run.directory.path))]
+        if report.exists():
+            item.user_properties.append(("unkind_report", str(report)))
         if outcome.verdict == Verdict.PASS or is_skip:
             return
-        item.add_report_section("call", "unkind", f"verdict: {outcome.verdict}\nrun directory: {run.directory.path}")
+        pointer = f"report: {report if report.exists() else 'none could be written'}"
+        item.add_report_section("call", "unkind", f"verdict: {outcome.verdict}\n{pointer}")
         if error is None or (isinstance(error, Exception) and verdict_of(error) != outcome.verdict):
-            raise as_exception(outcome, run.history.of(CheckEvent))
+            error = as_exception(outcome, run.history.of(CheckEvent))
+            error.add_note(pointer)
+            raise error
+        error.add_note(pointer)
+
+
+@contextlib.contextmanager
+def _sigterm_interrupts() -> Iterator[None]:
+    """A CI job that runs out of time is sent SIGTERM, and should still leave a report."""
+    is_free = (
+        threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    )
+    if is_free:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_free:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _end_traceback_at_the_test(error: UnkindError) -> None:

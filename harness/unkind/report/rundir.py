@@ -9,10 +9,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from unkind.checks.audit import firings
 from unkind.model.errors import HarnessError, UsageError
-from unkind.model.events import CheckEvent, ClusterEvent, FaultEvent, Outcome
+from unkind.model.events import CheckEvent, ClusterEvent
 from unkind.model.history import History
+from unkind.model.verdict import Verdict
+from unkind.report import page
+from unkind.report.story import fault_lines, outcome_of, tell
+from unkind.system.journal import read_history
 from unkind.system.scratch import try_lock
 
 RESULT_FORMAT = 1
@@ -64,8 +67,13 @@ class RunDirectory:
         (self.path / HISTORY).touch()
         self.logs.mkdir()
 
-    def write_result(self, history: History) -> None:
+    def write_results(self) -> None:
+        """From the saved history, so that nothing is written that it has redacted."""
+        history = read_history(self.path / HISTORY)
         (self.path / RESULT).write_text(json.dumps(summarize(history), indent=2) + "\n")
+        has_violation = any(check.verdict == Verdict.FAIL for check in history.of(CheckEvent))
+        if has_violation or outcome_of(history).verdict != Verdict.PASS:
+            write_report(self.path, history)
 
     def close(self) -> None:
         if self._lock is not None:
@@ -73,15 +81,22 @@ class RunDirectory:
             self._lock = None
 
 
+def write_report(directory: Path, history: History) -> Path:
+    """`history` must be one that was read from the file, as only there are secrets redacted."""
+    path = directory / REPORT
+    path.write_text(page.render(history, directory / LOGS), encoding="utf-8", errors="replace")
+    return path
+
+
 def summarize(history: History) -> dict[str, Any]:
-    outcome = next(iter(history.of(Outcome)), None)
-    injected = {event.name: event for event in history.of(FaultEvent) if event.state == "injected"}
+    outcome = outcome_of(history)
     clusters = history.of(ClusterEvent)
     return {
         "format": RESULT_FORMAT,
         "name": history.header.get("name"),
-        "verdict": outcome.verdict if outcome else "error",
-        "message": outcome.message if outcome else "The run was cut short before it reached a verdict.",
+        "verdict": outcome.verdict,
+        "summary": tell(history, {}).sentence,
+        "message": outcome.message,
         "checks": [
             {
                 "name": check.name,
@@ -92,14 +107,8 @@ def summarize(history: History) -> dict[str, Any]:
             for check in history.of(CheckEvent)
         ],
         "faults": [
-            {
-                "name": name,
-                "fired": count > 0,
-                "times": count,
-                "target": injected[name].target,
-                "fault": injected[name].detail,
-            }
-            for name, count in firings(history).items()
+            {"name": name, "fired": fired > 0, "times": fired, "target": target, "fault": description}
+            for name, target, description, fired in fault_lines(history)
         ],
         "versions": {
             "unkind": history.header.get("unkind"),

@@ -3,9 +3,9 @@
 import textwrap
 
 from unkind.model.history import History
+from unkind.model.text import plain, table
 from unkind.report.lateness import LateWrite, late_writes
 from unkind.report.story import Diff, change_diff, tell
-from unkind.report.terminal import plain, table
 
 _MOST_OBJECTS, _MOST_FIELDS = 3, 8
 
