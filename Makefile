@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest $(if $(BACKEND),--unkind-backend=$(BACKEND)) \
 	$(if $(KUBERNETES),--unkind-kubernetes=$(KUBERNETES)) $(if $(K),-k '$(K)')
 
-.PHONY: bench e2e reproduce test test-kind lint setup
+.PHONY: bench e2e reproduce test test-browser test-kind lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
@@ -16,7 +16,11 @@ reproduce: $(READY)
 
 test: $(READY)
 	rm -rf artifacts/test
-	$(PYTEST) tests --ignore=tests/kind --numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+	$(PYTEST) tests --ignore=tests/kind --ignore=tests/browser --numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+
+# Needs Chromium on PATH.
+test-browser: $(READY)
+	$(PYTEST) tests/browser --unkind-backend=local --unkind-out=artifacts/test-browser
 
 # The tests of the kind back end itself, and those that must hold on real nodes as on simulated ones.
 test-kind: $(READY)
