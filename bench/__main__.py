@@ -2,9 +2,9 @@
 
 import sys
 
-from bench import topology
+from bench import report, topology
 
-BENCHMARKS = {"topology": topology.figures}
+BENCHMARKS = {"report": report.figures, "topology": topology.figures}
 
 
 def main(wanted: str = "") -> int:

@@ -10,7 +10,7 @@ const COLOURS = {
 let palette;
 let isDrawPending = false;
 
-const gutter = () => Math.min(270, canvas.clientWidth * 0.35);
+const gutter = () => Math.min(280, canvas.clientWidth * 0.35);
 const scale = () => (canvas.clientWidth - gutter()) / (state.to - state.from);
 const timeAt = (x) => state.from + (x - gutter()) / scale();
 const rowAt = (y) => (y < AXIS ? undefined : state.rows[Math.floor((y - AXIS + $("scroller").scrollTop) / ROW)]);
@@ -35,7 +35,7 @@ function paint(colour, alpha, x, y, width, height) {
 function write(colour, text, x, y, room = Infinity, keepsEnd = false) {
   [pen.fillStyle, pen.globalAlpha] = [palette(colour), 1];
   let kept = Math.min(text.length, 120);
-  const shortened = () => (kept === text.length ? text : keepsEnd ? `${text.slice(0, 8)}…${text.slice(8 - kept)}` : `${text.slice(0, kept)}…`);
+  const shortened = () => (kept === text.length ? text : keepsEnd ? `${text.slice(0, kept / 2)}…${text.slice(-kept / 2)}` : `${text.slice(0, kept)}…`);
   while (kept > 10 && pen.measureText(shortened()).width > room) kept -= 2;
   if (pen.measureText(shortened()).width <= room) pen.fillText(shortened(), x, y);
 }
@@ -75,7 +75,11 @@ function draw() {
 function drawLane(lane, y, xOf, width) {
   const bar = (colour, alpha, { start, end }) => paint(colour, alpha, xOf(start), y + 5, xOf(end) - xOf(start), ROW - 9);
   for (const span of lane.spans) bar(lane.group === "fault" ? "fault" : "good", 0.3, span);
-  for (const late of state.unseen) if (marks.get(late.change).lane === lane) bar("late", 0.45, late);
+  for (const late of state.unseen.filter((each) => marks.get(each.change).lane === lane)) {
+    bar("late", 0.4, late);
+    const start = Math.max(xOf(late.start), gutter());
+    write("ink", "not shown", start + 6, y + ROW / 2 + 1, xOf(late.end) - start - 8);
+  }
   const visible = lane.marks.filter((mark) => mark.time >= state.from && mark.start <= state.to);
   const isLabelled = lane.group === "test" || lane.group === "fault" || lane.label === "process";
   const [lastTick, lastBar] = [{}, {}];
@@ -85,6 +89,7 @@ function drawLane(lane, y, xOf, width) {
     if (end - start > 2) lastBar[colour] = end;
     if (lastTick[colour] !== end) paint(colour, 1, end - 1.5, y + 4, 3, ROW - 7);
     lastTick[colour] = end;
+    if (mark.tone === "down") paint(colour, 1, end - 5, y + 2, 5, ROW - 3); // or a quick restart would cover it
     const room = isLabelled && Math.min(xOf(visible[index + 1]?.time ?? Infinity), width) - end - 10;
     if (room > 30) write("ink", lane.group === "fault" ? mark.tone : mark.label, end + 5, y + ROW / 2 + 1, room);
   });

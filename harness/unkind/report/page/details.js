@@ -16,7 +16,8 @@ const note = (text) => element("p", "quiet", text);
 function diffTable(key, old, current) {
   const fields = data.diffs[key];
   if (!fields.length) return note("No field differs.");
-  return element("table", "diff", row("th", ["field", old, current]), ...fields.map((field) => row("td", field)));
+  const rows = [row("th", ["field", old, current]), ...fields.map((field) => row("td", field))];
+  return element("div", "fields", element("table", "diff", ...rows));
 }
 
 function showDetails(mark) {
@@ -25,9 +26,9 @@ function showDetails(mark) {
   const parts = [element("p", "title", mark.label), note(`${mark.lane.title}, ${when}, event ${mark.seq}`)];
   if (!details && (mark.lane.group === "object" || mark.lane.label === "writes"))
     parts.push(note(`This run is too long to carry every diff. See seq ${mark.seq} in history.jsonl.`));
-  if (details?.diff) parts.push(diffTable(details.diff, "before", "after"));
   const writer = mark.lane.group === "object" && Object.keys(data.details).find((seq) => data.details[seq].made === mark.seq);
   if (writer) parts.push(element("p", "", link(marks.get(+writer), `Written by ${marks.get(+writer).lane.controller}`)));
+  if (details?.diff) parts.push(diffTable(details.diff, "before", "after"));
   if (mark.lane.label === "writes") parts.push(...toldAgainstTrue(mark));
   if (details?.made) {
     const made = data.details[details.made];

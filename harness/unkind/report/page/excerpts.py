@@ -8,16 +8,16 @@ from typing import Any
 
 from unkind.model.text import plain
 
-MOST_LINES = 5000
+_MOST_LINES = 5000
 _WIDEST = 500
 _STAMP = re.compile(rb" *(\d{1,9}\.\d{3}) ")
 
 
 def excerpt(log: Path, moment: float) -> dict[str, Any]:
     """The lines nearest to the moment, in order."""
-    nearest = heapq.nsmallest(MOST_LINES + 1, _lines(log), key=lambda line: abs(line[1] - moment))
-    lines = [(time, _readable(line)) for _, time, line in sorted(nearest[:MOST_LINES])]
-    return {"lines": lines, "isCut": len(nearest) > MOST_LINES}
+    nearest = heapq.nsmallest(_MOST_LINES + 1, _lines(log), key=lambda line: abs(line[1] - moment))
+    lines = [(time, _readable(line)) for _, time, line in sorted(nearest[:_MOST_LINES])]
+    return {"lines": lines, "isCut": len(nearest) > _MOST_LINES}
 
 
 def _lines(log: Path) -> Iterator[tuple[int, float, bytes]]:

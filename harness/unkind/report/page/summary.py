@@ -9,13 +9,19 @@ _MOST_OBJECTS, _MOST_FIELDS = 3, 6
 
 
 def summary(story: Story) -> Markup:
-    what = [*_section("First violating change", *_violation(story)), *_message(story)]
     suspects = [_suspect(write, is_first=not index) for index, write in enumerate(story.suspects)]
     faults = table(["name", "target", "outcome", "fault"], map(_fault, story.faults))
     checks = table(["verdict", "name"], map(_check, story.checks))
     columns = [
-        [*what, *_section("Faults", faults if story.faults else tag("p", "None was injected."))],
-        [*_section("Told against true", *suspects), *_section("Checks", *[checks] * bool(story.checks))],
+        [
+            *_message(story),
+            *_section("First violating change", *_violation(story)),
+            *_section("Checks", *[checks] * bool(story.checks)),
+        ],
+        [
+            *_section("Told against true", *suspects),
+            *_section("Faults", faults if story.faults else tag("p", "None was injected.")),
+        ],
     ]
     return tag(
         "header",
@@ -39,12 +45,12 @@ def _link(event: Event, label: str) -> Markup:
     return tag("a", label, href=f"#event-{event.seq}")
 
 
-def _diff(diff: Diff, old: str, new: str, most: int = _MOST_FIELDS) -> list[Markup]:
+def _diff(diff: Diff, old: str, new: str) -> list[Markup]:
     def part(rows: Diff) -> Markup:
         return table(["field", old, new], ([cell or "" for cell in row] for row in rows), kind="diff")
 
-    rest = [tag("details", tag("summary", "More fields"), part(diff[most:]))] if diff[most:] else []
-    return [part(diff[:most]), *rest] if diff else []
+    rest = [tag("details", tag("summary", "More fields"), part(diff[_MOST_FIELDS:]))] if diff[_MOST_FIELDS:] else []
+    return [part(diff[:_MOST_FIELDS]), *rest] if diff else []
 
 
 def _violation(story: Story) -> list[Markup]:
@@ -69,7 +75,7 @@ def _suspect(write: LateWrite, is_first: bool) -> Markup:
 
 def _late(late: Late) -> Markup:
     diff = change_diff(late.true, late.told) if late.told else []
-    return tag("li", late.describe(), *_diff(diff, "told", "true", most=3))
+    return tag("li", late.describe(), *_diff(diff, "told", "true"))
 
 
 def _fault(fault: FaultLine) -> list[str]:

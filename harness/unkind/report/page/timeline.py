@@ -13,8 +13,9 @@ from unkind.report.lateness import Late, LateWrite
 from unkind.report.page.excerpts import excerpt
 from unkind.report.story import Diff, Story, change_diff
 
-MOST_DETAILS = 5000
+_MOST_DETAILS = 5000
 _WIDEST_BODY = 1000
+_Detailed = Change | Request | events.CheckEvent | events.Outcome
 _ROLES = ("process", "reads", "was shown", "writes")
 
 
@@ -58,9 +59,17 @@ class Timeline:
             + [strings.setdefault(part, len(strings)) for part in mark[2:]]
             for seq, mark in marks.items()
         ]
-        bulky = [*self._history.of(Change), *(request for request in self._history.of(Request) if request.is_write)]
-        near = heapq.nsmallest(MOST_DETAILS, bulky, key=lambda event: abs(event.time - moment))
-        detailed = [*near, *(write.request for write in self._story.suspects), *self._story.checks]
+        bulky: list[Change | Request] = [
+            *self._history.of(Change),
+            *(request for request in self._history.of(Request) if request.is_write),
+        ]
+        near = heapq.nsmallest(_MOST_DETAILS, bulky, key=lambda event: abs(event.time - moment))
+        detailed: list[_Detailed] = [
+            *near,
+            *(write.request for write in self._story.suspects),
+            *self._story.checks,
+            *self._history.of(events.Outcome),
+        ]
         controllers = sorted({lane.controller for lane in lanes if lane.group == "controller"})
         return {
             "lanes": [lane._asdict() for lane in lanes],
@@ -70,9 +79,7 @@ class Timeline:
             "focus": self._focus and self._focus.seq,
             "suspects": [write.request.seq for write in self._story.suspects],
             "behind": {str(seq): (round(write.behind, 4), write.total) for seq, write in self._lateness.items()},
-            "details": {
-                str(event.seq): self._details(event) for event in [*detailed, *self._history.of(events.Outcome)]
-            },
+            "details": {str(event.seq): self._details(event) for event in detailed},
             "diffs": self._diffs,
             "logs": [
                 {"controller": name, **excerpt(logs / f"{name}.log", moment)} for name in controllers if "/" not in name
@@ -151,7 +158,7 @@ class Timeline:
             lane, start, "refused" if delivery.action == "ERROR" else "shown", label, watch.resource, delivery.name
         )
 
-    def _details(self, event: Change | Request | events.CheckEvent | events.Outcome) -> dict[str, Any]:
+    def _details(self, event: _Detailed) -> dict[str, Any]:
         if isinstance(event, Change):
             return {"diff": self._diff(event, self._history.previous(event))}
         if not isinstance(event, Request):
