@@ -6,7 +6,7 @@ from unkind.model.history import History
 from unkind.model.objects import field_diff
 
 _MOST_FIELDS = 12
-_NOISE = (
+IDENTITY_FIELDS = (
     ".apiVersion",
     ".kind",
     ".metadata.uid",
@@ -41,7 +41,7 @@ def _diff_lines(history: History, change: Change) -> list[str]:
         if before
         else f"{path}: {show(new, 100)}"
         for path, old, new in fields
-        if path not in _NOISE
+        if path not in IDENTITY_FIELDS
     ]
     more = len(lines) - _MOST_FIELDS
     return lines if more <= 0 else [*lines[:_MOST_FIELDS], f"... and {more} more fields"]

@@ -219,8 +219,8 @@ class _Sweep:
     def _wrote(self, request: Request) -> None:
         every = (view for views in self._views.values() for view in views.values())
         behind = [view.unseen for view in every if view.unseen and view.scope.controller == request.controller]
-        samples = (each for unseen in behind for each in itertools.islice(unseen.values(), _MOST_OBJECTS))
+        samples = (each for unseen in behind for each in itertools.islice(unseen.values(), 2 * _MOST_OBJECTS))
         late = [Late(each.true, each.told, request.started - each.news.since, each.news) for each in samples]
         if late:
-            late.sort(key=lambda each: -each.behind)
+            late.sort(key=lambda each: (-each.behind, each.true.namespace != request.namespace))
             self._found[request.seq] = LateWrite(request, sum(map(len, behind)), late[:_MOST_OBJECTS])

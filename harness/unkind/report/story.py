@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from unkind.checks.audit import firings
 from unkind.checks.conditions import show
+from unkind.checks.explain import IDENTITY_FIELDS
 from unkind.model.events import Change, CheckEvent, ClusterEvent, FaultEvent, Outcome
 from unkind.model.history import History
 from unkind.model.objects import field_diff
@@ -57,7 +58,8 @@ def change_diff(change: Change, previous: Change | None) -> Diff:
 
     if change.action == "DELETED":
         return [(".", "(the object)", None)]
-    fields = field_diff(previous.object if previous else None, change.object)
+    differences = field_diff(previous.object if previous else None, change.object)
+    fields = (difference for difference in differences if difference[0] not in IDENTITY_FIELDS)
     diff = [(path, short(old), short(new)) for path, old, new in itertools.islice(fields, _MOST_FIELDS)]
     more = sum(1 for _ in fields)
     return [*diff, (f"... and {more} more fields", None, None)] if more else diff
