@@ -4,11 +4,14 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest $(if $(BACKEND),--unkind-backend=$(BACKEND)) \
 	$(if $(KUBERNETES),--unkind-kubernetes=$(KUBERNETES)) $(if $(K),-k '$(K)')
 
-.PHONY: bench e2e reproduce test test-browser test-kind lint setup
+.PHONY: bench e2e explore reproduce test test-browser test-kind lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
-	$(PYTEST) e2e --ignore=e2e/field --unkind-out=artifacts/e2e --junitxml=artifacts/junit.xml
+	$(PYTEST) e2e --ignore=e2e/field --ignore=e2e/explore --unkind-out=artifacts/e2e --junitxml=artifacts/junit.xml
+
+explore: $(READY)
+	$(BIN)/python e2e/explore/show.py $(if $(BACKEND),--backend=$(BACKEND)) $(if $(BUDGET),--budget=$(BUDGET)) $(K)
 
 reproduce: $(READY)
 	rm -rf artifacts/reproduce
