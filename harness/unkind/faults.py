@@ -118,9 +118,9 @@ def crash_after(**options: Unpack[_Options]) -> Fault:
     return _fault("crash-after", Level.REQUEST, options)
 
 
-def hold_watch(**options: Unpack[_Options]) -> Fault:
-    """Keep watch events back, on new connections too, and deliver them in order on healing."""
-    return _fault("hold-watch", Level.WATCH, options)
+def hold_watch(*, expire: bool = False, **options: Unpack[_Options]) -> Fault:
+    """Keep watch events back, on new connections too. Healing delivers them, or with `expire` ends in 410."""
+    return _fault("hold-watch", Level.WATCH, options, expire=expire)
 
 
 def delay_watch(delay: Duration, **options: Unpack[_Options]) -> Fault:

@@ -23,6 +23,10 @@ def last_activity(history: History) -> Event | None:
     return next(filter(is_activity, reversed(history.events)), None)
 
 
+def requests_since(history: History, time: float) -> list[Request]:
+    return [r for r in history.of(Request) if r.started >= time and r.resource not in ("", *CHATTER)]
+
+
 def first_contacts(history: History, controllers: Iterable[str]) -> dict[str, float | None]:
     """When each controller first asked for objects after its latest start; None if it has not yet."""
     started = {event.controller: event.time for event in history.of(ProcessEvent) if event.state == "started"}

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 
 from unkind.cli.arguments import parser
-from unkind.model.errors import UnkindError, UsageError
+from unkind.model.errors import Inconclusive, UnkindError, UsageError
 from unkind.model.verdict import Verdict
 
 USAGE_EXIT_CODE = 2
@@ -19,7 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(arguments.command(arguments))
     except UnkindError as error:
         print(f"unkind: {error}", file=sys.stderr)
-        return USAGE_EXIT_CODE if isinstance(error, UsageError) else Verdict.ERROR.exit_code
+        if isinstance(error, UsageError):
+            return USAGE_EXIT_CODE
+        return (Verdict.INCONCLUSIVE if isinstance(error, Inconclusive) else Verdict.ERROR).exit_code
     except OSError as error:
         print(f"unkind: {error}", file=sys.stderr)
         return Verdict.ERROR.exit_code

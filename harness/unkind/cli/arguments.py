@@ -42,6 +42,17 @@ def parser() -> ArgumentParser:
     run.add_argument("--kubeconfig", metavar="FILE", help="for the existing back end")
     run.add_argument("--context", metavar="NAME", help="for the existing back end")
 
+    explore = command("explore", "explore", "try faults systematically, and write each bug found as a scenario")
+    explore.add_argument(
+        "subject", metavar="SCENARIO", help="a scenario with no faults, or a marked test: FILE.py::NAME"
+    )
+    _add_cluster_options(explore)
+    explore.add_argument("--budget", metavar="TIME", help="begin no trial after this long, such as 30m")
+    explore.add_argument("--jobs", metavar="N", type=int, default=1, help="trials at a time, each on its own clusters")
+    explore.add_argument("--shard", metavar="I/N", default="1/1", help="try only this part of the plans")
+    explore.add_argument("--first", action="store_true", help="stop trying at the first suspicious trial")
+    explore.add_argument("--ignore", metavar="REGEX", action="append", default=[], help="fields not to compare")
+
     report = command("report", "report", "rebuild a run's report.html and print its text form; needs no cluster")
     report.add_argument("directory", metavar="RUN_DIR", type=Path, help="a run directory, or a folder of them")
     init = command("init", "init", "write a small controller, a test and a scenario to start from")

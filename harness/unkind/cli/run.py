@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
     choices = [Backends(settings) for settings in matrix]
     for backends in choices:
         print(f"unkind: {backends.describe()}", flush=True)
-        prepare(backends, scenarios)
+        prepare(backends, [spec for scenario in scenarios for spec in scenario.cast.clusters.values()])
     out, repeat = matrix[0].out or default_out(), matrix[0].repeat
     is_single = len(scenarios) == len(matrix) == repeat == 1
     names, folders = FolderNames(), []
@@ -66,8 +66,10 @@ def load(paths: list[Path]) -> list[Scenario]:
 
 def _run_one(workshop: Workshop, scenario: Scenario, label: str, folder: Path) -> Outcome:
     command = shlex.join(["unkind", "run", str(scenario.path), *workshop.backends.as_options("--")])
-    run = Run(workshop, label, folder, command)
-    outcome = play(run, scenario.play)
+    if scenario.test:
+        outcome = scenario.run_in_pytest(folder, workshop.backends.as_options("--unkind-"))
+    else:
+        outcome = play(Run(workshop, label, folder, command), scenario.play)
     print(f"{outcome.verdict.upper()}  {plain(label)}  ({outcome.time:.1f}s)  {folder}", flush=True)
     if outcome.message:
         print(plain(outcome.message), flush=True)

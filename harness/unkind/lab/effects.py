@@ -32,6 +32,8 @@ class ProxyEffect(_HoldsNothing):
 
     def heal(self) -> None:
         if rule := self._rule:
+            if rule.held and rule.settings.get("expire"):
+                rule.revision = self._revision()
             self._run.background.call(lambda: self._route.remove(rule))
 
     def let_go(self, *, passes: bool) -> None:

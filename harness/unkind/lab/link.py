@@ -46,6 +46,8 @@ class Link:
         folder = Path(tempfile.mkdtemp(prefix=f"{controller}-", dir=run.private))
         server = f"https://{self._tcp.port.address}"
         self.kubeconfig = write_kubeconfig(folder / "config", server, workshop.authority.certificate, route.token)
+        run.targets[controller, site.name] = target
+        run.on_link(target, self)
 
     def inject(self, fault: Fault, name: str | None = None) -> Injection:
         """A TCP, request or watch fault."""
@@ -54,7 +56,7 @@ class Link:
         if fault.level is Level.TCP:
             effect: Effect = TcpEffect(fault, self._tcp, self._route.traffic)
         else:
-            revision = self._site.fresh_revision if fault.kind == "expire-watch" else self._site.revision
+            revision = self._site.revision if fault.kind == "stale-list" else self._site.fresh_revision
             effect = ProxyEffect(self._run, fault, self._route, revision)
         return Injection(self._run, self._target, fault, effect, self._route, name)
 

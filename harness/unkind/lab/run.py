@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from unkind.checks.audit import doubts
 from unkind.lab.referee import Referee
@@ -40,6 +40,8 @@ class Run:
         self.cleanup = contextlib.ExitStack()  # what stands on the clusters
         self.last_cleanup = contextlib.ExitStack()  # the clusters themselves
         self.controllers: dict[str, Supervised] = {}
+        self.targets: dict[tuple[str, str], str] = {}  # a fault's name for each (controller, cluster)
+        self.on_link: Callable[[str, Any], None] = lambda target, link: None
         self.outcome: Outcome | None = None
         self._timers: list[threading.Timer] = []
         self._is_closing = False

@@ -35,6 +35,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         parser.addini(f"unkind_{name}", description)
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "explore: a test with no faults, which `unkind explore` may run under its own")
+
+
 def session_of(config: pytest.Config) -> "Session":
     if _SESSION not in config.stash:
         from unkind.plugin.session import Session

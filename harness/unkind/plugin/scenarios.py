@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import pytest
 
 from unkind.lab.lab import Lab
+from unkind.lab.run import as_exception
 from unkind.model.errors import UsageError
+from unkind.model.verdict import Verdict
 from unkind.plugin import session_of
 from unkind.scenario.scenario import Scenario
 
@@ -20,10 +22,16 @@ class ScenarioFile(pytest.File):
         def play(lab: Lab) -> None:
             scenario.play(lab)
 
-        repeat = session_of(self.config).settings.repeat
+        def delegate(request: pytest.FixtureRequest) -> None:
+            outcome = scenario.run_in_pytest(session.folder_for(request.node), session.options)
+            if outcome.verdict != Verdict.PASS:
+                raise as_exception(outcome, [])
+
+        session = session_of(self.config)
+        repeat = session.settings.repeat
         for number in range(1, repeat + 1):
             name = scenario.name + f"[round{number}]" * (repeat > 1)
-            yield ScenarioItem.from_parent(self, name=name, callobj=play)
+            yield ScenarioItem.from_parent(self, name=name, callobj=delegate if scenario.test else play)
 
 
 class ScenarioItem(pytest.Function):

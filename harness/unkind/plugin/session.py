@@ -24,6 +24,7 @@ from unkind.settings import Settings
 from unkind.tools import catalog
 
 RUN = pytest.StashKey[Run]()
+FOLDER = pytest.StashKey[Path]()  # for a run whose directory is chosen elsewhere
 
 
 class Session:
@@ -48,14 +49,18 @@ class Session:
     def header(self) -> str:
         return f"unkind: {self._backends.describe()}"
 
+    @property
+    def options(self) -> list[str]:
+        return self._backends.as_options("--unkind-")
+
+    def folder_for(self, item: pytest.Item) -> Path:
+        return item.stash.get(FOLDER, None) or self.out / self._folders.unique(item.nodeid.replace(".py::", "."))
+
     def lab_for(self, item: pytest.Item) -> Iterator[Lab]:
         self._workshop = self._workshop or Workshop(self._backends)
-        options = self._backends.as_options("--unkind-")
-        test = re.sub(r"\[round[0-9]+\]$|(?<=\[)round[0-9]+-|-round[0-9]+(?=\]$)", "", item.nodeid)
-        command = shlex.join(["pytest", test, *options])
-        run = item.stash[RUN] = Run(
-            self._workshop, item.nodeid, self.out / self._folders.unique(item.nodeid.replace(".py::", ".")), command
-        )
+        test = re.sub(r"\[(round|job)[0-9]+\]$|(?<=\[)round[0-9]+-|-round[0-9]+(?=\]$)", "", item.nodeid)
+        command = shlex.join(["pytest", test, *self.options])
+        run = item.stash[RUN] = Run(self._workshop, item.nodeid, self.folder_for(item), command)
         self._runs.add(run.directory.path)
         try:
             with _sigterm_interrupts():
@@ -85,7 +90,10 @@ class Session:
     def conclude(self, reported: set[str]) -> list[str]:
         """Closes the session, and returns its last lines."""
         lines, runs = self.close(), sorted(self._runs | set(map(Path, reported)))
-        if runs and not hasattr(self._config, "workerinput"):
+        is_delegated = hasattr(self._config, "workerinput") or self._config.pluginmanager.has_plugin(
+            "unkind.plugin.batches"
+        )
+        if runs and not is_delegated:
             with contextlib.suppress(OSError):  # each run has reported a full disk already
                 index.summarize_for_github(runs)
                 if page := index.write_index(runs[0].parent, index.entries(runs)):

@@ -120,6 +120,10 @@ class Route:
 
     def remove(self, rule: Rule) -> None:
         self.rules.remove(rule)
+        if rule.kind == "hold-watch" and rule.revision:
+            self._compact(
+                rule, [watch for watch in self.watches if watch.is_selected_by(rule) and not watch.is_listing]
+            )
         rule.open_gate(passes=True)
 
     def on_watching(self, watch: WatchStream) -> None:
@@ -134,11 +138,14 @@ class Route:
     def _expire(self, rule: Rule, watches: list[WatchStream]) -> None:
         selected = [watch for watch in watches if watch.is_selected_by(rule)]
         if selected and rule.occurrences.take():
-            if rule not in self.compactions:
-                self.compactions.append(rule)
-            for watch in selected:
-                watch.expire(f"too old resource version (compacted at {rule.revision})")
+            self._compact(rule, selected)
             rule.fire(f"expired {len(selected)} open watch(es)")
+
+    def _compact(self, rule: Rule, watches: list[WatchStream]) -> None:
+        if rule not in self.compactions:
+            self.compactions.append(rule)
+        for watch in watches:
+            watch.expire(f"too old resource version (compacted at {rule.revision})")
 
     def _accept(self) -> asyncio.Protocol:
         self.traffic.note("connection")

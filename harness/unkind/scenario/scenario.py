@@ -5,15 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from unkind.lab.lab import Lab
-from unkind.model.errors import ApiError, Inconclusive, UsageError
+from unkind.model.errors import ApiError, HarnessError, Inconclusive, UsageError
+from unkind.model.events import Outcome
 from unkind.model.objects import Object
 from unkind.scenario import shape
+from unkind.scenario.around import split_at_test
+from unkind.scenario.batch import Batch, Job
 from unkind.scenario.cast import Cast, Mistake
-from unkind.scenario.steps import Action, Steps
+from unkind.scenario.steps import Action, Steps, fault_of
+from unkind.settings import existing_file
 from unkind.system.yamlfile import read_documents
 
 SUFFIX = ".scenario.yaml"
 _MOST_PROBLEMS = 10
+_AFTER_A_TEST = ("heal", "settle", "eventually", "consistently", "tally", "idle")
 
 
 class Scenario:
@@ -27,6 +32,11 @@ class Scenario:
         self.cast = Cast(self.document, path.absolute().parent)
         self._steps = Steps(self.cast)
         self._actions: list[tuple[shape.Place, Action]] = []
+        self.test: str | None = None
+        if parts := split_at_test(self.document):
+            self._check_around_test(*parts)
+            self._raise_problems()
+            return
         for name in self.cast.clusters:
             with self._checking("clusters", name):
                 self.cast.verify_cluster(name)
@@ -51,6 +61,35 @@ class Scenario:
                 raise UsageError(f"{self._where(place)}: {error}") from None
         for name in self.cast.controllers.keys() - self._steps.started:
             raise Inconclusive(f"Controller '{name}' was never started, so nothing was tested. Add '- start: {name}'.")
+
+    def run_in_pytest(self, folder: Path, options: list[str]) -> Outcome:
+        """For a scenario with a `test` step, whose fixtures only a pytest session of its own can provide."""
+        assert self.test
+        job = Job(str(folder), self.document)
+        job.result_file.unlink(missing_ok=True)
+        Batch(self.test, [job]).run(options)
+        if (result := job.result()) is None:
+            raise HarnessError(f"pytest skipped {self.test}. Run it by itself to see why.")
+        return Outcome(verdict=result["verdict"], message=result["message"], time=result["seconds"])
+
+    def _check_around_test(self, before: list[Object], test: str, after: list[Object]) -> None:
+        """Its clusters and controllers are known only once the test has made them."""
+        with self._checking("steps", len(before)):
+            file, separator, name = test.partition("::")
+            self.test = f"{existing_file(self.cast.folder / file).resolve()}{separator}{name}"
+            if self.document.keys() & {"clusters", "controllers", "always"}:
+                raise UsageError("The test makes its own clusters, controllers and 'always' checks. Remove them here.")
+        injected = [step["inject"].get("name", step["inject"]["fault"]) for step in before if "inject" in step]
+        for index, step in enumerate([*before, {}, *after]):
+            for verb, value in step.items():
+                with self._checking("steps", index, verb):
+                    allowed = ("inject",) if index < len(before) else _AFTER_A_TEST
+                    if verb not in allowed or (verb == "heal" and value not in injected):
+                        raise UsageError(
+                            f"Before a test, steps inject. After it, they are: {', '.join(_AFTER_A_TEST)}."
+                        )
+                    if verb == "inject":
+                        fault_of(value)
 
     def _read(self, place: shape.Place, verb: str, value: object) -> None:
         with self._checking(*place):

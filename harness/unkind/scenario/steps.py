@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from unkind import faults
 from unkind.checks.conditions import Expectations, condition
+from unkind.checks.quiet import requests_since
 from unkind.checks.replay import Query
 from unkind.kube.manifests import read_manifests
 from unkind.model.calls import Match
@@ -13,6 +14,7 @@ from unkind.model.errors import UsageError, suggest
 from unkind.model.fault import Fault, Level
 from unkind.model.jsonpath import JsonPath
 from unkind.model.objects import Object, Selector, split_reference
+from unkind.model.units import seconds
 from unkind.scenario.cast import Cast, Mistake, Stage, as_text, reading
 
 Action = Callable[[Stage], object]
@@ -173,6 +175,37 @@ class Steps:
 
     def _settle(self, step: Object | None) -> Action:
         return lambda stage: stage.lab.settle(**step or {})
+
+    def _tally(self, step: Object) -> Action:
+        cluster = self._cast.cluster(step)
+        limits = {
+            action: step[key] for action, key in (("ADDED", "maxCreated"), ("DELETED", "maxDeleted")) if key in step
+        }
+        if not limits:
+            raise UsageError("tally needs 'maxCreated' or 'maxDeleted'. Add one.")
+
+        def tally(stage: Stage) -> None:
+            changes = stage.clusters[cluster].changes(step["resource"], namespace=step.get("namespace"))
+            names = {action: [c.name for c in changes if c.action == action and not c.listed] for action in limits}
+            excess = [
+                f"{action} {names[action]}, of at most {most}"
+                for action, most in limits.items()
+                if len(names[action]) > most
+            ]
+            stage.lab.check(step.get("name", f"tally of {step['resource']}"), not excess, "; ".join(excess))
+
+        return tally
+
+    def _idle(self, step: Object) -> Action:
+        def idle(stage: Stage) -> None:
+            run = stage.lab._run
+            began = run.journal.now()
+            run.referee.wait(lambda: False, seconds(step["for"]))
+            sent = requests_since(run.history, began)
+            message = f"{len(sent)} requests in {step['for']}, such as {sent[-1].verb} {sent[-1].path}" if sent else ""
+            stage.lab.check(step.get("name", "idle"), len(sent) <= step["maxRequests"], message)
+
+        return idle
 
     def _process(self, step: Object) -> tuple[str, str]:
         process = self._cast.process(step)

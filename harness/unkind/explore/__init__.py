@@ -1,0 +1,1 @@
+"""Finds bugs by trying faults systematically: baseline, plans, trials, findings."""

@@ -1,0 +1,79 @@
+"""What is explored, as a scenario document, and the scenarios that are made from it."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from unkind.explore.plans import Plan
+from unkind.model.errors import UsageError
+from unkind.model.objects import Object
+from unkind.scenario.scenario import Scenario
+from unkind.scenario.shape import line_of
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A pytest test is a scenario whose only step is `test`."""
+
+    path: Path
+    target: str  # what pytest is told to collect
+    name: str
+    document: Object
+
+    @classmethod
+    def named(cls, text: str) -> "Subject":
+        file, separator, test = text.partition("::")
+        path = Path(file).absolute()
+        if path.suffix == ".py":
+            if not path.is_file():
+                raise UsageError(f"There is no file {file}. Name a scenario, or a test as FILE.py::NAME.")
+            steps = [{"test": path.name + separator + test}]
+            document = {"apiVersion": "unkind/v1", "kind": "Scenario", "steps": steps}
+            return cls(path, f"{path}{separator}{test}", test or path.stem, document)
+        scenario = Scenario(Path(text))
+        for index, step in enumerate(scenario.document["steps"]):
+            if step.keys() & {"inject", "test"}:
+                line = line_of(scenario.document, ["steps", index])
+                raise UsageError(
+                    f"{text}:{line}: explore brings its own faults, and needs a scenario with none. Remove this step."
+                )
+        return cls(path, str(path), scenario.name, json.loads(json.dumps(scenario.document)))
+
+    def fingerprint(self) -> list[object]:
+        """Changes when the subject does, or a file that its commands name."""
+        files = [self.path]
+        for spec in self.document.get("controllers", {}).values():
+            words = spec["command"].split() if isinstance(spec["command"], str) else spec["command"]
+            files += [self.path.parent / spec.get("cwd", "") / str(word) for word in words]
+        return [self.target, *(file.stat().st_mtime_ns for file in files if os.path.isfile(file))]  # noqa: PTH113
+
+    def with_faults(self, plan: Plan, *checks: Object) -> Object:
+        healing = [{"heal": step["name"]} for step in plan]
+        return {
+            **self.document,
+            "steps": [*({"inject": step} for step in plan), *self.document["steps"], *healing, *checks],
+        }
+
+    def moved(self, document: Object, folder: Path) -> Object:
+        """The document as it has to read in a file in that folder."""
+
+        def moved_path(value: Any) -> Any:
+            if isinstance(value, list):
+                return [moved_path(item) for item in value]
+            if isinstance(value, dict):
+                return {**value, "from": moved_path(value["from"])} if "from" in value else value
+            file, separator, rest = value.partition("::")
+            return os.path.relpath((self.path.parent / file).resolve(), folder.resolve()) + separator + rest
+
+        copy: Object = json.loads(json.dumps(document))
+        for spec in copy.get("controllers", {}).values():
+            spec["cwd"] = moved_path(spec.get("cwd", "."))
+        for spec in copy.get("clusters", {}).values():
+            if spec and "kindConfig" in spec:
+                spec["kindConfig"] = moved_path(spec["kindConfig"])
+        for step in copy["steps"]:
+            for verb in step.keys() & {"apply", "register", "test"}:
+                step[verb] = moved_path(step[verb])
+        return copy

@@ -1,0 +1,140 @@
+"""Loaded only by a Batch: turns its one subject into a pytest item for each job, and stores each result."""
+
+import json
+import time
+from collections.abc import Generator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from unkind.checks.audit import firings
+from unkind.explore import trial
+from unkind.explore.baseline import Baseline
+from unkind.explore.symptoms import Symptom
+from unkind.lab.lab import Lab
+from unkind.model.events import CheckEvent
+from unkind.model.objects import Object
+from unkind.model.verdict import Verdict
+from unkind.plugin.scenarios import ScenarioFile, ScenarioItem
+from unkind.plugin.session import FOLDER, RUN
+from unkind.scenario.around import Around, split_at_test
+from unkind.scenario.batch import Batch, Job
+from unkind.scenario.scenario import Scenario
+
+_BATCH = Batch.from_environment()
+_IS_TEST = split_at_test(_BATCH.jobs[0].document) is not None
+_JOB, _LAB, _AROUND = pytest.StashKey[Job](), pytest.StashKey[Lab](), pytest.StashKey[Around]()
+_FOUND = pytest.StashKey[Object]()
+
+
+@cache
+def _baseline() -> Baseline:
+    return Baseline.of(_BATCH.observations, _BATCH.ignored)
+
+
+class _Variations(pytest.File):
+    def collect(self) -> Generator[pytest.Item, None, None]:
+        for number, job in enumerate(_BATCH.jobs):
+
+            def play(lab: Lab, job: Job = job) -> None:
+                Scenario(self.path, job.document).play(lab)
+
+            item = ScenarioItem.from_parent(self, name=f"job{number}", callobj=play)
+            item.stash[_JOB] = job
+            yield item
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, list[Any], list[Any]]:
+    others = [collector for collector in (yield) if not isinstance(collector, ScenarioFile)]
+    return (
+        [_Variations.from_parent(parent, path=file_path)]
+        if not _IS_TEST and str(file_path) == _BATCH.target
+        else others
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    metafunc.fixturenames.append("_unkind_job")
+    metafunc.parametrize("_unkind_job", range(len(_BATCH.jobs)), ids=lambda number: f"job{number}")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    if _IS_TEST:
+        items[:] = [item for item in items if not _BATCH.needs_mark or item.get_closest_marker("explore")]
+        if len(items) != len(_BATCH.jobs) or "lab" not in getattr(items[0], "fixturenames", ()):
+            raise pytest.UsageError(
+                f"{_BATCH.target} has {len(items) // len(_BATCH.jobs)} tests to explore. Name exactly one, as "
+                "FILE.py::NAME, that is marked @pytest.mark.explore, uses the lab and is not parametrized."
+            )
+        for item in items:
+            item.stash[_JOB] = _BATCH.jobs[item.callspec.params["_unkind_job"]]  # type: ignore[attr-defined]
+    for item in items:
+        item.stash[FOLDER] = Path(item.stash[_JOB].folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if _BATCH.deadline is not None and time.time() > _BATCH.deadline:
+        pytest.skip("the budget is spent")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
+    value = yield
+    if isinstance(value, Lab) and _LAB not in request.node.stash:  # before other fixtures make controllers with it
+        stash = request.node.stash
+        stash[_LAB] = value
+        if parts := split_at_test(stash[_JOB].document):
+            stash[_AROUND] = Around(value, parts[0], parts[2])
+    return value
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+    result = yield
+    stash = pyfuncitem.stash
+    if _AROUND in stash:
+        stash[_AROUND].finish()
+    if stash[_JOB].role == "baseline":
+        stash[_FOUND] = {"observation": trial.observe(stash[_LAB])}
+    elif stash[_JOB].role == "trial" and (symptoms := trial.judge(stash[_LAB], _baseline())):
+        stash[_FOUND] = {"symptom": symptoms[0]}
+        stash[_LAB].check(symptoms[0].name, False, "The baseline has no such thing.")
+    return result
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" or (report.when == "setup" and report.failed):
+        result = _result(item, report)
+        job = item.stash[_JOB]
+        job.result_file.parent.mkdir(parents=True, exist_ok=True)
+        job.result_file.write_text(json.dumps(result))
+        # With --maxfail, only a suspicious trial may end the batch.
+        if job.role == "trial" and not (result["symptom"] and result["fired"]):
+            report.outcome, report.longrepr = "passed", None
+    return report
+
+
+def _result(item: pytest.Item, report: pytest.TestReport) -> Object:
+    run = item.stash.get(RUN, None)
+    if run is None or run.outcome is None:
+        return {"verdict": Verdict.ERROR, "message": report.longreprtext, "fired": False, "symptom": None, "seconds": 0}
+    violated = (c.name for c in run.history.of(CheckEvent) if c.verdict == Verdict.FAIL and not c.expected)
+    has_failed = run.outcome.verdict == Verdict.FAIL
+    planned = sum("inject" in step for step in item.stash[_JOB].document["steps"])
+    fired = firings(run.history).values()
+    return {
+        "verdict": run.outcome.verdict,
+        "message": run.journal.redactor.text(run.outcome.message),
+        "seconds": run.outcome.time,
+        "faults": len(fired),
+        "fired": len(fired) >= planned and any(fired) and (has_failed or all(fired)),
+        "symptom": Symptom(next(violated, "an assertion"), None) if has_failed else None,
+        **item.stash.get(_FOUND, {}),
+    }
