@@ -2,9 +2,9 @@
 
 import sys
 
-from bench import report, topology
+from bench import explore, report, topology
 
-BENCHMARKS = {"report": report.figures, "topology": topology.figures}
+BENCHMARKS = {"explore": explore.figures, "report": report.figures, "topology": topology.figures}
 
 
 def main(wanted: str = "") -> int:

@@ -1,23 +1,11 @@
 """The commands, as a new user meets them."""
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
+from commands import command
 from support import configmap, script
-
-BIN = Path(sys.executable).parent
-
-
-def command(folder, program, *arguments):
-    env = {**os.environ, "UNKIND_BACKEND": "local"}
-    done = subprocess.run([BIN / program, *arguments], cwd=folder, env=env, capture_output=True, text=True, timeout=300)
-    assert "Traceback" not in done.stderr
-    return done.returncode, done.stdout + done.stderr
 
 
 def scenario(folder, name, steps, **more):

@@ -107,3 +107,13 @@ def test_stale_list_only_where_the_request_allows_it(kube, operator, api):
         assert listed("") == listed(f"?resourceVersion={api.revision()}") == ["kube-root-ca.crt", "new"]
         watch = api.watch(f"{STREAMING}&resourceVersion=0")
         assert [watch.next() for _ in range(3)] == [("ADDED", "kube-root-ca.crt"), ("BOOKMARK", None), ("ADDED", "new")]
+
+
+def test_hold_can_end_in_an_expiry(kube, operator, api):
+    revision = api.revision()
+    watch = api.watch(f"resourceVersion={revision}")
+    with operator.inject(faults.hold_watch(expire=True)) as hold:
+        kube.apply(configmap("hidden"))
+        hold.wait()
+    assert [watch.next(), watch.next()] == [("ERROR", 410), END]
+    assert api.watch(f"resourceVersion={revision}").next() == ("ERROR", 410)

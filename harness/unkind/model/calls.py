@@ -146,7 +146,7 @@ class Match:
         return {key: value for key, value in values.items() if value is not None}
 
     def describe(self) -> str:
-        return " ".join(f"{key}={value}" for key, value in self.given.items())
+        return " ".join(f"{key}={value}" for key, value in self.given.items() if value != "")
 
     def selects_request(self, call: Call, spellings: frozenset[str]) -> bool:
         """`spellings` are the names that kubectl accepts for the call's resource."""

@@ -1,0 +1,15 @@
+"""The installed commands, run as a user would run them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+
+
+def command(folder, program, *arguments):
+    env = {**os.environ, "UNKIND_BACKEND": "local"}
+    done = subprocess.run([BIN / program, *arguments], cwd=folder, env=env, capture_output=True, text=True, timeout=300)
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stdout + done.stderr
