@@ -43,7 +43,7 @@ def subjects():
         yield from (Subject(f"{operator}-{bug}", scenario, buggy=True, planted=bug) for bug in bugs)
         yield Subject(f"{operator}-correct", scenario)
     yield Subject("kopf-1.42.1", "test_released.py::test_kopf_1_42_1", buggy=True, cause=("watch", "429"))
-    yield Subject("kopf-1.42.2", "test_released.py::test_kopf_1_42_2", cause=("watch", "429"))
+    yield Subject("kopf-1.42.2", "test_released.py::test_kopf_1_42_2")
     yield Subject("job-1.32.3", "test_released.py::test_job_controller_1_32_3", buggy=True, cause=("hold", "job"))
     yield Subject("scheduler-no-cache-wait", "test_reference.py::test_scheduler_with_no_cache_wait", buggy=True)
     for name in ("scheduler", "gate", "resize", "dispatcher", "topology"):

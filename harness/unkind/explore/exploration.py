@@ -53,12 +53,17 @@ class Exploration:
             Job(str(self.out / "trials" / plans.identity(p)), self.subject.with_faults(p), "trial") for p in planned
         ]
         deadline = None if self.budget is None else began + self.budget
-        self._run("trials", trials, deadline=deadline, stop_at_first=self.first, observations=observations)
-        results = [(plan, result) for plan, job in zip(planned, trials, strict=True) if (result := job.result())]
-        suspects = [(plan, Symptom(*got["symptom"])) for plan, got in results if got["fired"] and got["symptom"]]
-        confirmed, unconfirmed = findings.confirm(
-            self.subject, suspects, self.out / "confirmations", lambda jobs: self._run("confirming", jobs)
-        )
+        results: list[tuple[plans.Plan, Object]] = []
+        while True:
+            tried = len(results)
+            self._run("trials", trials, deadline=deadline, stop_at_first=self.first, observations=observations)
+            results = [(plan, result) for plan, job in zip(planned, trials, strict=True) if (result := job.result())]
+            suspects = [(plan, Symptom(*got["symptom"])) for plan, got in results if got["fired"] and got["symptom"]]
+            confirmed, unconfirmed = findings.confirm(
+                self.subject, suspects, self.out / "confirmations", lambda jobs: self._run("confirming", jobs)
+            )
+            if confirmed or not (self.first and unconfirmed) or len(results) == tried:
+                break
         outcomes = [_outcome(result) for _, result in results]
         summary = {
             **self._identity(),

@@ -48,8 +48,7 @@ def plans(baseline: Baseline) -> list[Plan]:
         [[_hold(event, expire=True)] for event in reversed(baseline.shown)],
         [plan for write in writes for plan in _restarts(write, baseline)],
         [[_refusal(*stream, verb, status)] for verb, status in (("watch", 429), ("list", 500)) for stream in streams],
-        # To a create, 409 says "it exists", which a controller may believe.
-        [[_at(write, "fail-request", status=409)] for write in writes if write.verb != "create"],
+        [[_at(write, "fail-request", status=409)] for write in writes if write.may_conflict],
         [[_at(write, "fail-request", status=429, headers={"Retry-After": "1"})] for write in writes],
     ]
     rounds = (plan for each in itertools.zip_longest(*kinds) for plan in each if plan)

@@ -50,7 +50,8 @@ class Subject:
         return [self.target, *(file.stat().st_mtime_ns for file in files if os.path.isfile(file))]  # noqa: PTH113
 
     def with_faults(self, plan: Plan, *checks: Object) -> Object:
-        healing = [{"heal": step["name"]} for step in plan]
+        # A timed fault runs its course, even if the subject's steps end sooner; settling waits for it.
+        healing = [{"heal": step["name"]} for step in plan if "for" not in step]
         return {
             **self.document,
             "steps": [*({"inject": step} for step in plan), *self.document["steps"], *healing, *checks],

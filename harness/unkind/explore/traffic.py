@@ -19,6 +19,7 @@ class Write(NamedTuple):
     resource: str
     subresource: str
     nth: int  # among the successful requests of its sort
+    may_conflict: bool = False
 
 
 class Shown(NamedTuple):
@@ -48,8 +49,14 @@ def effective_writes(history: History, targets: Targets) -> list[Write]:
             sort = (targets[request.controller, request.cluster], request.verb, request.resource, request.subresource)
             counts[sort] += 1
             if _had_an_effect(history, request, made):
-                writes.append(Write(*sort, counts[sort]))
+                writes.append(Write(*sort, counts[sort], _may_conflict(request)))
     return writes
+
+
+def _may_conflict(request: Request) -> bool:
+    """Only a conditional write can meet a 409. To a create it would say "it exists", which a controller may believe."""
+    is_conditional = bool(re.search(r"'(resourceVersion|preconditions)'", str(request.body)))
+    return request.verb == "update" or (request.verb != "create" and is_conditional)
 
 
 def _had_an_effect(history: History, request: Request, unclaimed: set[tuple[str, int]]) -> bool:

@@ -86,6 +86,7 @@ class Injection:
             self._record("healed", "")
             if self._is_started:
                 self._effect.heal()
+            self._run.counting_down.discard(self.name)
 
     def __enter__(self) -> Self:
         return self
@@ -108,7 +109,8 @@ class Injection:
     def _fire(self, detail: str) -> None:
         self._fired += 1
         self._record("fired", detail)
-        if self._fired == 1 and self._fault.duration is not None:
+        if self._fired == 1 and self._fault.duration is not None and not self._is_healed:
+            self._run.counting_down.add(self.name)
             self._run.later(self._fault.duration, self.heal)
 
     def _record(self, state: str, detail: str) -> None:

@@ -110,13 +110,16 @@ class Lab:
         return self._run.referee.expecting(check)
 
     def settle(self, *, quiet: Duration = "1s", within: Duration = "30s") -> None:
-        """Waits until each running controller is connected, and nothing has been written for `quiet`."""
+        """Waits until the controllers are connected, timed faults are over, and nothing has changed for `quiet`."""
         run, calm, timeout = self._run, seconds(quiet), seconds(within)
         run.step("settle")
         begun, obstacle = run.journal.now(), ""
 
         def has_settled() -> bool:
             nonlocal obstacle
+            if timed := sorted(run.counting_down):
+                obstacle = f"the fault '{timed[0]}' has yet to heal itself"
+                return False
             running = [name for name, process in run.controllers.items() if process.is_running]
             contacts = quietness.first_contacts(run.history, running)
             if silent := [name for name, contact in contacts.items() if contact is None]:

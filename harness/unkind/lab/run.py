@@ -41,6 +41,7 @@ class Run:
         self.last_cleanup = contextlib.ExitStack()  # the clusters themselves
         self.controllers: dict[str, Supervised] = {}
         self.targets: dict[tuple[str, str], str] = {}  # a fault's name for each (controller, cluster)
+        self.counting_down: set[str] = set()  # faults that are about to heal themselves
         self.on_link: Callable[[str, Any], None] = lambda target, link: None
         self.outcome: Outcome | None = None
         self._timers: list[threading.Timer] = []
