@@ -26,7 +26,7 @@ class Subject:
     source: str
     buggy: bool = False
     planted: str = ""
-    # Released software has other bugs too. A finding is the known one if its plan has all of these words.
+    # Released software has other bugs too. A finding is the known one if its symptom and plan have all of these words.
     cause: tuple[str, ...] = ()
 
     @property
@@ -34,7 +34,9 @@ class Subject:
         return ("" if self.buggy else "no ") + (" ".join(self.cause) or ("a finding" if self.buggy else "finding"))
 
     def agrees_with(self, findings):
-        return self.buggy == any(all(word in str(each["plan"]) for word in self.cause) for each in findings)
+        return self.buggy == any(
+            all(word in f"{each['symptom']} {each['plan']}" for word in self.cause) for each in findings
+        )
 
 
 def subjects():
@@ -44,7 +46,12 @@ def subjects():
         yield Subject(f"{operator}-correct", scenario)
     yield Subject("kopf-1.42.1", "test_released.py::test_kopf_1_42_1", buggy=True, cause=("watch", "429"))
     yield Subject("kopf-1.42.2", "test_released.py::test_kopf_1_42_2")
-    yield Subject("job-1.32.3", "test_released.py::test_job_controller_1_32_3", buggy=True, cause=("hold", "job"))
+    yield Subject(
+        "job-1.32.3",
+        "test_released.py::test_job_controller_1_32_3",
+        buggy=True,
+        cause=("one-pod-per-job", "hold-watch"),
+    )
     yield Subject("scheduler-no-cache-wait", "test_reference.py::test_scheduler_with_no_cache_wait", buggy=True)
     for name in ("scheduler", "gate", "resize", "dispatcher", "topology"):
         yield Subject(f"{name}-fixed", f"test_reference.py::test_{name}")

@@ -10,8 +10,10 @@ from unkind import Inconclusive
 from unkind.cli import main
 from unkind.explore import plans, symptoms
 from unkind.explore.baseline import Baseline
-from unkind.explore.state import Place
+from unkind.explore.state import Place, end_state
 from unkind.explore.subject import Subject
+from unkind.model.events import Change
+from unkind.model.history import History
 from unkind.scenario.scenario import Scenario
 
 PODS = "main pods default"
@@ -101,3 +103,20 @@ def test_bad_input(tmp_path, capsys, extra, options, advice):
     (tmp_path / "it.yaml").write_text(SCENARIO + extra)
     assert main(["explore", str(tmp_path / "it.yaml"), "--backend=local", *options]) == 2
     assert advice in capsys.readouterr().err
+
+
+def test_what_the_harness_itself_writes_is_no_part_of_the_end_state():
+    history = History()
+    objects = {
+        "runtimeclasses.node.k8s.io": {"metadata": {"name": "unkind-x7k2p"}},
+        "hooks": {"metadata": {"name": "h"}, "webhooks": [{"name": "w", "clientConfig": {"caBundle": "ours"}}]},
+        "pods": {"metadata": {"name": "p"}, "node": "unkind-0123abcd-worker", "ip": "10.244.0.7", "phase": "Running"},
+    }
+    for resource, obj in objects.items():
+        where = {"cluster": "main", "resource": resource, "namespace": "", "name": obj["metadata"]["name"]}
+        history.add(Change(**where, action="ADDED", uid=resource, revision=1, load=lambda seq, obj=obj: obj))
+    state = end_state(history, lambda change: change.object)
+    assert [place.objects for place in state.values()] == [
+        {"h": {".webhooks[0].name": "w"}},
+        {"p": {".phase": "Running"}},
+    ]

@@ -45,7 +45,7 @@ class Exploration:
         baseline = Baseline.of(observations, self.ignored)
         planned = [plan for plan in plans.plans(baseline) if plans.in_shard(plan, *self.shard)]
         _say(f"The baseline has {len(baseline.writes)} effective writes and {len(baseline.shown)} watch events.")
-        masks = ["time stamps, UIDs, versions, generations and secret values", *baseline.describe_masks()]
+        masks = ["time stamps, UIDs, versions, generations, addresses and secret values", *baseline.describe_masks()]
         _say("\n  ".join(["Masked, as they vary by themselves:", *masks]))
         if not (baseline.writes or baseline.shown):
             raise Inconclusive("There is nothing to try: no controller wrote or was shown anything in the baseline.")

@@ -16,7 +16,9 @@ from unkind.model.objects import Object
 _NOT_COMPARED = (*CHATTER, CRDS, "nodes")
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "local-path-storage")
 _BOOKKEEPING = {"uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "generateName"}
-_NEVER_THE_SAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d|<redacted ")
+_BOOKKEEPING |= {"clientConfig"}  # the harness's own address and certificate, in a webhook's configuration
+# Time stamps, secret values, addresses, and the names of kind's nodes.
+_NEVER_THE_SAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d|<redacted |^(\d+\.){3}\d+$|unkind-[0-9a-f]{8}-")
 
 
 @dataclass
@@ -40,7 +42,8 @@ def end_state(history: History, redact: Callable[[Change], Object]) -> dict[str,
     """Only the places in which something changed."""
     grouped: dict[str, list[Change]] = {}
     for change in history.of(Change):
-        if change.resource not in _NOT_COMPARED and change.namespace not in _SYSTEM_NAMESPACES:
+        is_expiry_marker = change.resource.startswith("runtimeclasses.") and change.name.startswith("unkind-")
+        if not is_expiry_marker and change.resource not in _NOT_COMPARED and change.namespace not in _SYSTEM_NAMESPACES:
             grouped.setdefault(f"{change.cluster} {change.resource} {change.namespace}", []).append(change)
     return {name: _place(changes, redact) for name, changes in grouped.items() if not changes[-1].listed}
 
