@@ -17,7 +17,7 @@ PLANTED = {
     "pool": ("stale-own-write", "unsynced-cache"),
 }
 PLANTED_TO_FIND = 10
-ROW = "{:<26}{:<16}{:<8}{:>9}{:>9}  {}"
+ROW = "{:<26}{:<28}{:<8}{:>9}{:>9}  {}"
 
 
 @dataclass(frozen=True)
