@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from unkind.cli.arguments import parser
 from unkind.model.errors import Inconclusive, UnkindError, UsageError
 from unkind.model.verdict import Verdict
+from unkind.system.host import require_support
 
 USAGE_EXIT_CODE = 2
 
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if arguments.needs_linux:
+            require_support()
         return int(arguments.command(arguments))
     except UnkindError as error:
         print(f"unkind: {error}", file=sys.stderr)

@@ -31,7 +31,7 @@ def parser() -> ArgumentParser:
 
     def command(name: str, module: str, description: str) -> ArgumentParser:
         sub = commands.add_parser(name, help=description, description=description, allow_abbrev=False)
-        sub.set_defaults(command=_lazy(module, name.replace("-", "_")))
+        sub.set_defaults(command=_lazy(module, name.replace("-", "_")), needs_linux=name != "init")
         return sub
 
     run = command("run", "run", "run scenarios; exits 0 on a pass, 1 on a violation, 3 if inconclusive, 4 on an error")

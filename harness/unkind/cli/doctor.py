@@ -3,7 +3,6 @@
 import os
 import platform
 import shutil
-import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
@@ -35,7 +34,7 @@ def doctor(arguments: Namespace) -> int:
 
 def _machine() -> Iterator[Row]:
     about = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}, unkind {version('unkind')}"
-    yield (_OK, "platform", about) if sys.platform == "linux" else (_PROBLEM, "platform", f"{about}: it needs Linux")
+    yield _OK, "platform", about
     yield _folder("cache", cache.cache_root(), "UNKIND_CACHE")
     yield _folder("temporary files", Path(tempfile.gettempdir()), "TMPDIR")
     try:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from unkind.system import host
+
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -50,16 +52,25 @@ def session_of(config: pytest.Config) -> "Session":
 
 def _uses_lab(node: object) -> bool:
     """A project may have a fixture of its own by that name."""
-    info = getattr(node, "_fixtureinfo", None)
+    info = getattr(node, "_fixtureinfo", None) if host.is_supported() else None
     for definition in reversed(info.name2fixturedefs.get("lab", ()) if info else ()):
         if "lab" not in definition.argnames:
             return bool(definition.func.__module__ == __name__)
     return False
 
 
+class _UnsupportedFile(pytest.File):
+    """A failing test, because an error in collection would stop the project's other tests too."""
+
+    def collect(self) -> Iterator[pytest.Item]:
+        yield pytest.Function.from_parent(self, name=self.path.name, callobj=host.require_support)
+
+
 def pytest_collect_file(file_path: "Path", parent: pytest.Collector) -> pytest.Collector | None:
     if not file_path.name.endswith(".scenario.yaml"):
         return None
+    if not host.is_supported():
+        return _UnsupportedFile.from_parent(parent, path=file_path)
     from unkind.plugin.scenarios import ScenarioFile
 
     return ScenarioFile.from_parent(parent, path=file_path)
@@ -87,6 +98,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 @pytest.fixture
 def lab(request: pytest.FixtureRequest) -> Iterator["Lab"]:
     """One run: real clusters, controllers behind a fault-injecting proxy, and checks on all that happens."""
+    host.require_support()
     yield from session_of(request.config).lab_for(request.node)
 
 

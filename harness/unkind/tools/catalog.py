@@ -2,13 +2,12 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from unkind.model.errors import HarnessError, UsageError
+from unkind.model.errors import UsageError
 from unkind.tools import cache
 
 DEFAULT_KUBERNETES = "1.34.3"
@@ -73,8 +72,6 @@ def named_by_user(program: str) -> Path | None:
 
 def locate(program: str, kubernetes: str = DEFAULT_KUBERNETES, *, thorough: bool = False) -> Path:
     """The user's own copy of the program, or else the cached one, installed if need be."""
-    if sys.platform != "linux":
-        raise HarnessError(f"unkind runs on Linux, not on {sys.platform}. Use a Linux VM or container, or WSL 2.")
     if path := named_by_user(program):
         return path
     package = package_of(program)
