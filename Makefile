@@ -1,17 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-PYTEST := $(BIN)/pytest $(if $(BACKEND),--unkind-backend=$(BACKEND)) \
-	$(if $(KUBERNETES),--unkind-kubernetes=$(KUBERNETES)) $(if $(K),-k '$(K)')
+OPTIONS := $(if $(BACKEND),--unkind-backend=$(BACKEND)) $(if $(KUBERNETES),--unkind-kubernetes=$(KUBERNETES)) \
+	$(if $(K),-k '$(K)') $(if $(JOBS),--numprocesses=$(JOBS))
+PYTEST := $(BIN)/pytest $(OPTIONS)
+SUITE := e2e --ignore=e2e/field --ignore=e2e/explore
 
-.PHONY: bench e2e explore reproduce test test-browser test-kind lint setup
+.PHONY: bench e2e explore reproduce soak test test-browser test-install test-kind lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
-	$(PYTEST) e2e --ignore=e2e/field --ignore=e2e/explore --unkind-out=artifacts/e2e --junitxml=artifacts/junit.xml
+	$(PYTEST) $(SUITE) --unkind-out=artifacts/e2e --junitxml=artifacts/junit.xml
+
+soak: $(READY)
+	$(BIN)/python e2e/soak.py $(if $(REPEAT),--repeat=$(REPEAT)) -- $(SUITE) $(OPTIONS)
 
 explore: $(READY)
-	$(BIN)/python e2e/explore/show.py $(if $(BACKEND),--backend=$(BACKEND)) $(if $(BUDGET),--budget=$(BUDGET)) $(K)
+	$(BIN)/python e2e/explore/show.py $(if $(BACKEND),--backend=$(BACKEND)) $(if $(BUDGET),--budget=$(BUDGET)) \
+		$(if $(JOBS),--jobs=$(JOBS)) $(if $(SHARD),--shard=$(SHARD)) $(K)
 
 reproduce: $(READY)
 	rm -rf artifacts/reproduce
@@ -19,11 +25,16 @@ reproduce: $(READY)
 
 test: $(READY)
 	rm -rf artifacts/test
-	$(PYTEST) tests --ignore=tests/kind --ignore=tests/browser --numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+	$(PYTEST) tests --ignore=tests/kind --ignore=tests/browser --ignore=tests/install \
+		--numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
 
 # Needs Chromium on PATH.
 test-browser: $(READY)
 	$(PYTEST) tests/browser --unkind-backend=local --unkind-out=artifacts/test-browser
+
+# Fetches Python 3.11 and 3.13, and installs unkind under each.
+test-install: $(READY)
+	$(PYTEST) tests/install
 
 # The tests of the kind back end itself, and those that must hold on real nodes as on simulated ones.
 test-kind: $(READY)
@@ -32,13 +43,14 @@ test-kind: $(READY)
 		--unkind-backend=kind --unkind-out=artifacts/test-kind
 
 bench: $(READY)
-	$(BIN)/python -m bench $(K)
+	PYTHONPATH=tests $(BIN)/python -m bench $(K)
 
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/actionlint.py .github/workflows/*.yml examples/nightly.yml
 
 setup: $(READY)
 

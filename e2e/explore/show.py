@@ -63,7 +63,8 @@ def explore(subject, options):
     shutil.rmtree(out, ignore_errors=True)  # or the last exploration would be resumed
     command = [Path(sys.executable).with_name("unkind"), "explore", HERE / subject.source, "--out", out]
     command += ["--backend", options.backend, "--jobs", options.jobs]
-    command += ["--first"] if subject.buggy else ["--budget", options.budget]
+    # A bug may lie in any shard, so a buggy subject is always explored whole.
+    command += ["--first"] if subject.buggy else ["--budget", options.budget, "--shard", options.shard]
     with log.open("w") as output:
         environment = os.environ | {"PLANTED_BUG": subject.planted}
         code = subprocess.run(command, env=environment, stdout=output, stderr=output).returncode
@@ -83,6 +84,7 @@ def main():
     parser.add_argument("only", nargs="*", help="explore the subjects whose names contain one of these")
     parser.add_argument("--backend", default="local")
     parser.add_argument("--budget", default="2m", help="for each subject that should have no finding")
+    parser.add_argument("--shard", default="1/1", help="for the same subjects")
     parser.add_argument("--jobs", default="2")
     parser.add_argument("--out", type=Path, default=Path("artifacts/explore"))
     options = parser.parse_args()
