@@ -77,7 +77,29 @@ def test_expected_another(lab):
 def test_dead_etcd(lab):
     kube = lab.cluster()
     os.kill(kube._site.plane._processes["etcd"].pid, signal.SIGKILL)
-    kube._run.referee.wait(lambda: False, 600)
+    kube.apply(configmap("a"))
+
+def test_dead_toxiproxy(lab):
+    kube = lab.cluster()
+    lab.controller(script("while True: api.revision()"), kube).wait_for_request()
+    os.kill(lab._run.workshop.toxiproxy()._process.pid, signal.SIGKILL)
+    kube.eventually("cm/a", within="10m")
+
+def test_forks(lab):
+    kube = lab.cluster()
+    lab.controller(script("api.revision(); os.fork() or time.sleep(600)"), kube)
+    kube.eventually("cm/a", within="10m")
+
+def test_leaves_a_helper_that_follows_it(lab):
+    code = "api.revision(); read, write = os.pipe(); os.fork() or os.close(write) or os.read(read, 1)"
+    operator = lab.controller(script(code), lab.cluster())
+    assert lab._run.referee.wait(lambda: not lab._run.controllers["controller"].is_running, 600)
+
+def test_floods(lab):
+    kube = lab.cluster()
+    code = "os.system('yes ' + 'x' * 999 + ' | head -c 200M'); api.create('a'); os.system('yes')"
+    lab.controller(script(code), kube)
+    kube.eventually("cm/a", within="10m")
 """
 EXPECTED = {
     "pass": ("pass", ""),
@@ -93,6 +115,10 @@ EXPECTED = {
     "expected_but_held": ("fail", "expected to be violated, but it held"),
     "expected_another": ("fail", "Check 'other' was violated"),
     "dead_etcd": ("error", "etcd died"),
+    "dead_toxiproxy": ("error", "Toxiproxy died"),
+    "forks": ("inconclusive", "Keep it in the foreground"),
+    "leaves_a_helper_that_follows_it": ("pass", ""),
+    "floods": ("pass", ""),
 }
 
 
@@ -125,6 +151,10 @@ def test_failure_shows_the_first_offending_change_and_the_active_faults(session)
     assert "first offending change: MODIFIED configmaps/default/a" in message
     assert '.data.size: "1" -> "9"' in message
     assert "held on idle: hold-watch on resource=pods" in message
+
+
+def test_flooded_log_is_bounded(session):
+    assert 32 << 20 < (session / "out" / "test_it.test_floods" / "logs" / "controller.log").stat().st_size < 33 << 20
 
 
 def test_run_directory(session):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from objects import pod_spec
+from processes import descendants
 from runs import another_lab, new_workshop
 
 from unkind import UsageError, Violation
@@ -16,6 +17,7 @@ from unkind.clusters.kind import node_image, ownership
 from unkind.clusters.kind.engine import Engine
 from unkind.lab.backends import Backends
 from unkind.settings import Settings
+from unkind.system.background import poll
 from unkind.tools import catalog
 
 UNKIND = Path(sys.executable).with_name("unkind")
@@ -76,3 +78,28 @@ def test_failed_run_keeps_its_logs_and_with_keep_its_cluster(lab, tmp_path):
     assert name in subprocess.run([UNKIND, "clean"], capture_output=True, text=True, check=True).stdout
     assert ownership.containers_of(engine, name) == []
     assert in_use.get("namespace/default")
+
+
+def test_clean_after_sigkill_removes_our_containers_and_no_others(lab, tmp_path):
+    engine, image, bystander = Engine.find(), node_image.image_name(lab.kubernetes), "unkind-0000beef-control-plane"
+    (tmp_path / "test_it.py").write_text("def test_it(lab):\n    lab.cluster()\n")
+
+    def containers():
+        return set(engine.run("ps", "--all", "--format={{.Names}}").split())
+
+    engine.run("create", f"--name={bystander}", "--label=io.x-k8s.kind.cluster=unkind-0000beef", image)
+    try:
+        before = containers()
+        command = [UNKIND.with_name("pytest"), "--unkind-backend=kind", f"--unkind-kubernetes={lab.kubernetes}"]
+        with subprocess.Popen(command, cwd=tmp_path) as session:
+            try:
+                [node] = poll(lambda: containers() - before, 120, lambda: "kind made no container")
+                poll(lambda: node in engine.run("ps", "--format={{.Names}}"), 120, lambda: "it never started")
+                helpers = descendants(session.pid)
+            finally:
+                session.kill()
+        poll(lambda: not any(Path(f"/proc/{pid}/cwd").exists() for pid in helpers), 60, lambda: "a process stayed")
+        assert node.removesuffix("-control-plane") in subprocess.check_output([UNKIND, "clean"], text=True)
+        assert containers() == before
+    finally:
+        engine.run("rm", "--volumes", bystander)

@@ -27,6 +27,7 @@ from unkind.model.events import Change
 from unkind.model.objects import Object
 from unkind.system.background import Background, poll
 from unkind.system.certificates import Authority
+from unkind.system.host import MIB, require_room
 from unkind.system.ports import LOOPBACK, Port
 from unkind.system.process import Process, log_tail
 from unkind.tools import catalog
@@ -35,6 +36,7 @@ from unkind.tools import catalog
 _ETCD_SOCKET = "etcd.sock:0"
 _PEER_URL = "unix://peer.sock:0"
 _ENVIRONMENT = {"GOGC": "400"}
+_ROOM_NEEDED = 150 * MIB  # etcd begins by allocating two files of 64 MB
 
 
 class LocalPlane(ControlPlane):
@@ -50,6 +52,7 @@ class LocalPlane(ControlPlane):
         self._fleet: Fleet | None = None
 
     def boot(self) -> None:
+        require_room(self.folder, _ROOM_NEEDED, "TMPDIR")
         self._commands = {part: self._command(part) for part in (ETCD, APISERVER, *CLIENT_COMPONENTS)}
         self._write_credentials()
         self._launch(ETCD)
@@ -110,7 +113,7 @@ class LocalPlane(ControlPlane):
 
     def check(self) -> None:
         with self._lock:
-            for part, process in self._processes.items():
+            for part, process in sorted(self._processes.items(), key=lambda item: item[0] != ETCD):
                 if process.exit_code is not None:
                     raise HarnessError(f"{part} died with exit code {process.exit_code}:\n{log_tail(self._log(part))}")
 
@@ -145,6 +148,15 @@ class LocalPlane(ControlPlane):
     def _launch(self, part: str) -> None:
         with self._log(part).open("ab") as log:
             self._processes[part] = Process(self._commands[part], output=log, env=_ENVIRONMENT, cwd=self.folder)
+        if part == ETCD:
+            threading.Thread(target=self._follow, args=[self._processes[ETCD]], name="unkind-etcd", daemon=True).start()
+
+    def _follow(self, etcd: Process) -> None:
+        """If etcd dies unasked, the apiserver goes too: it would keep each request waiting for a minute."""
+        etcd.wait()
+        with self._lock:
+            if self._processes.get(ETCD) is etcd and APISERVER in self._processes:
+                self._processes[APISERVER].send(signal.SIGKILL)
 
     def _write_credentials(self) -> None:
         authority = Authority()

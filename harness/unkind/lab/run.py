@@ -15,6 +15,7 @@ from unkind.model.errors import HarnessError, Inconclusive, UnkindError, Violati
 from unkind.model.events import CheckEvent, Outcome, Step
 from unkind.model.verdict import Verdict, worst
 from unkind.report.rundir import HISTORY, RunDirectory
+from unkind.system.host import MIB, lack_of_room
 from unkind.system.journal import Journal
 
 Finding = tuple[Verdict, str]
@@ -94,6 +95,10 @@ class Run:
 
     def _close(self, findings: list[Finding]) -> None:
         self._is_closing = True
+        if findings:  # a controller that fails on a full disk is not to blame
+            folders = {"output folder": self.directory.path, "TMPDIR": self.private}
+            complaints = (lack_of_room(folder, MIB, setting) for setting, folder in folders.items())
+            findings = findings + [(Verdict.ERROR, complaint) for complaint in complaints if complaint]
         self.outcome = _outcome(findings)
         for timer in tuple(self._timers):
             timer.cancel()

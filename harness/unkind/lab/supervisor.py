@@ -34,6 +34,7 @@ class Supervisor:
         self._lock = threading.RLock()
         self._life: _Life | None = None
         self._unexplained: int | None = None
+        self._has_forked = False
         self._is_closed = False
         self.is_exit_awaited = False
         run.referee.alarms.append(self._alarm)
@@ -112,9 +113,10 @@ class Supervisor:
             life.exit_code = code
             return
         was_heard = any(request.controller == self._name for request in self._run.history.of(Request))
-        if self._on_exit == "restart" and was_heard:
+        self._has_forked = life.process.has_left_orphans()
+        if self._on_exit == "restart" and was_heard and not self._has_forked:
             self._run.later(_RESTART_PAUSE, lambda: self._restart_after(life))
-        elif self._on_exit != "ignore" and (code or not was_heard):
+        elif self._on_exit != "ignore" and (code or self._has_forked or not was_heard):
             self._unexplained = code
         life.exit_code = code
         self._record("exited", f"exit code {code}")
@@ -131,6 +133,12 @@ class Supervisor:
         self._unexplained = None
         history, name = self._run.history, f"{self._name}-stays-up"
         ending = f"exited with code {code}. Its log ends:\n{log_tail(self.log)}"
+        if self._has_forked:
+            message = (
+                f"Controller '{self._name}' forked into the background, where no fault can follow it, and was ended. "
+                "Keep it in the foreground: drop the '&' or the daemon flag, or end its script with exec or wait."
+            )
+            return CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=message)
         if not any(request.controller == self._name for request in history.of(Request)):
             message = f"Controller '{self._name}' never used the proxy: it {ending}"
             return CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=message)

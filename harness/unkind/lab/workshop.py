@@ -10,6 +10,7 @@ from unkind.lab.backends import Backends
 from unkind.links import Toxiproxy
 from unkind.system.background import Background
 from unkind.system.certificates import Authority
+from unkind.system.host import MIB, require_room
 from unkind.system.ports import LOOPBACK
 from unkind.system.scratch import Scratch, sweep
 
@@ -27,6 +28,7 @@ class Workshop:
         with contextlib.ExitStack() as cleanup:
             self.scratch = Scratch()
             cleanup.callback(self.scratch.remove)
+            require_room(self.scratch.path, MIB, "TMPDIR")
             self.background = Background()
             cleanup.callback(self.background.close)
             self.authority = Authority()

@@ -122,6 +122,10 @@ class Session:
             error = as_exception(outcome, run.history.of(CheckEvent))
             error.add_note(pointer)
             raise error
+        if isinstance(error, Exception) and outcome.verdict == Verdict.ERROR:
+            # A request that failed is the symptom, and a dead etcd the cause.
+            for cause in outcome.message.partition(str(error))[2].split("\n\n")[1:]:
+                error.add_note(cause)
         error.add_note(pointer)
 
 

@@ -15,6 +15,7 @@ from unkind.model.history import History
 from unkind.model.verdict import Verdict
 from unkind.report import page
 from unkind.report.story import fault_lines, outcome_of, tell
+from unkind.system.host import MIB, require_room
 from unkind.system.journal import read_history
 from unkind.system.scratch import try_lock
 
@@ -49,6 +50,7 @@ class RunDirectory:
         self.logs = self.path / LOGS
         try:
             self.path.mkdir(parents=True, exist_ok=True)
+            require_room(self.path, MIB, "output folder")  # before an earlier run's results are removed
             self._lock = try_lock(self.path)
             if self._lock is None:
                 raise UsageError(f"Another run is writing to {path}. Choose another output folder.")

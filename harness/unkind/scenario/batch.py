@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from unkind.model.errors import HarnessError, UsageError
 from unkind.model.objects import Object
 from unkind.system.process import Process, last_lines
+from unkind.system.scratch import Scratch
 
 VARIABLE = "UNKIND_BATCH"
 _PYTEST_USAGE_ERRORS = (2, 4, 5)
@@ -63,7 +63,7 @@ class Batch:
             f"--numprocesses={workers if workers > 1 else 0}",
         ]
         command += ["--maxschedchunk=1", *["--maxfail=1"] * self.stop_at_first]
-        with tempfile.TemporaryDirectory(prefix="unkind-batch-") as folder, Path(folder, "log").open("w+b") as log:
+        with Scratch() as folder, Path(folder, "log").open("w+b") as log:
             Path(folder, "batch.json").write_text(json.dumps(asdict(self)))
             env = {**os.environ, VARIABLE: str(Path(folder, "batch.json")), "GITHUB_STEP_SUMMARY": ""}
             process = Process(command, output=log, env=env, spare_daemons=True)

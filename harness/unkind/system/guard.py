@@ -2,6 +2,7 @@
 
 A script of its own, because nothing inside the harness runs after a SIGKILL. Its first argument is a socket:
 the guard writes the command's pid or an errno there, then reads signal numbers and echoes each once it is sent.
+Its last word is a zero byte if the command succeeded, and left descendants running.
 Its second is "all", or "group" to spare the daemons that the command starts.
 """
 
@@ -10,9 +11,11 @@ import os
 import select
 import signal
 import sys
+import time
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_ORPHANS_GRACE = 2  # some helpers, such as those of multiprocessing, end when they see their parent go
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -44,6 +47,8 @@ def _supervise(child: int, channel: int) -> int | None:
     while True:
         while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
             if reaped[0] == child:
+                if reaped[1] == 0:
+                    _report_orphans(channel)
                 return reaped[1]
         if woken in select.select([woken, channel], [], [])[0]:
             os.read(woken, 4096)
@@ -52,6 +57,17 @@ def _supervise(child: int, channel: int) -> int | None:
             os.write(channel, number)
         else:
             return None
+
+
+def _report_orphans(channel: int) -> None:
+    deadline = time.monotonic() + _ORPHANS_GRACE
+    try:
+        while time.monotonic() < deadline:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                time.sleep(0.01)
+        os.write(channel, b"\0")
+    except (ChildProcessError, ConnectionError):
+        return  # there are none, or there is nobody to tell
 
 
 def _children() -> list[int]:

@@ -62,6 +62,12 @@ class Process:
         """None while it runs; 128 + N after signal N."""
         return self._guard.poll()
 
+    def has_left_orphans(self) -> bool:
+        """For a process that has ended by itself. The guard has ended them too."""
+        with self._lock, contextlib.suppress(OSError):
+            return self._channel.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK) == b"\0"
+        return False
+
     def wait(self, timeout: float | None = None) -> int | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             return self._guard.wait(timeout)

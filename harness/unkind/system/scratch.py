@@ -27,6 +27,12 @@ class Scratch:
         self._lock = try_lock(self.path)
         (self.path / _MARKER).touch()  # only now may a sweep look at the lock
 
+    def __enter__(self) -> Path:
+        return self.path
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
     def folder(self, name: str) -> Path:
         return Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self.path))
 

@@ -1,9 +1,9 @@
 """Single packages from conda-forge. The only importer of rattler."""
 
 import asyncio
+import contextlib
 import hashlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,36 +12,38 @@ from rattler.package_streaming import download_to_writer, extract
 from tqdm import tqdm
 
 from unkind.model.errors import HarnessError, UsageError
+from unkind.system.background import Background
 from unkind.tools.cache import cache_root
+
+_TIMEOUT = 900
 
 
 def unpack(package: str, version: str, destination: Path) -> None:
     """Downloads one package, verifies it against the channel's index, and unpacks it."""
     # A thread of its own, because the caller's may already be running an event loop.
-    executor = ThreadPoolExecutor(1)
-    try:
-        executor.submit(asyncio.run, _unpack(package, version, destination)).result()
-    finally:
-        executor.shutdown(wait=False)
+    with contextlib.closing(Background()) as background:
+        archive = background.run(_fetch(package, version, destination), timeout=2 * _TIMEOUT)
+    extract(archive, destination)
 
 
-async def _unpack(package: str, version: str, destination: Path) -> None:
+async def _fetch(package: str, version: str, destination: Path) -> Path:
     channel = os.environ.get("UNKIND_CONDA_CHANNEL", "conda-forge")
     try:
-        record = await _find(channel, package, version)
-        archive = destination.with_name(record.file_name)
-        with archive.open("wb") as file, _Download(file, record) as download:
-            await download_to_writer(Client(), record.url, download)
+        async with asyncio.timeout(_TIMEOUT):
+            record = await _find(channel, package, version)
+            archive = destination.with_name(record.file_name)
+            with archive.open("wb") as file, _Download(file, record) as download:
+                await download_to_writer(Client(), record.url, download)
     except (UsageError, HarnessError):
         raise
     except Exception as error:  # rattler's errors share no base class
         raise HarnessError(
-            f"Cannot fetch {package} {version} from {channel}: {error}\n"
+            f"Cannot fetch {package} {version} from {channel}: {str(error) or 'it timed out'}\n"
             "Check the network, set UNKIND_CONDA_CHANNEL to a mirror, or put the programs in UNKIND_BIN_DIR."
         ) from error
     if download.digest.digest() != record.sha256:
         raise HarnessError(f"{record.file_name} does not have the SHA-256 that {channel} lists. Try again.")
-    extract(archive, destination)
+    return archive
 
 
 async def _find(channel: str, package: str, version: str) -> RepoDataRecord:
