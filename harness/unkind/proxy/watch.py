@@ -99,12 +99,11 @@ class WatchStream:
         return None
 
     def _take_due(self) -> bytes:
-        lines = []
+        due = []
         while self._queue and not self._obstacle():
-            pending = self._queue.popleft()
-            self._journal.add(pending.delivery)
-            lines.append(pending.line)
-        return b"\n".join(lines) + b"\n"
+            due.append(self._queue.popleft())
+        self._journal.add_deliveries([pending.delivery for pending in due])
+        return b"\n".join([pending.line for pending in due]) + b"\n"
 
     async def _read(self, source: AsyncIterator[list[bytes]], on_watching: Callable[["WatchStream"], None]) -> None:
         if not self.is_listing:

@@ -76,6 +76,19 @@ class Journal:
             self.history.add(event)
             self._grown.notify_all()
 
+    def add_deliveries(self, deliveries: list[Delivery]) -> None:
+        """In one write, which lets a watch keep up with a burst."""
+        with self._grown:
+            if self._file.closed:
+                return
+            now = self.now()
+            for seq, delivery in enumerate(deliveries, len(self.history.events)):
+                delivery.seq, delivery.time = seq, now
+            if self._write(b"".join([self._encode(delivery, None) for delivery in deliveries])):
+                for delivery in deliveries:
+                    self.history.add(delivery)
+                self._grown.notify_all()
+
     def fail(self, error: BaseException) -> None:
         """Reports a failure in the background; the test's next wait raises it."""
         with self._grown:
