@@ -1,23 +1,26 @@
-"""Runs the benchmarks whose names contain the argument, prints one table, and fails if a target is missed."""
+"""Runs the benchmarks that the arguments name, or all, and fails if a target is missed."""
 
 import sys
+from importlib import import_module
 
-from bench import explore, report, topology
+from bench.figure import Unmeasurable
 
-BENCHMARKS = {"explore": explore.figures, "report": report.figures, "topology": topology.figures}
+BENCHMARKS = ("clusters", "traffic", "recording", "leaks", "startup", "suite", "explore", "report", "topology")
 
 
-def main(wanted: str = "") -> int:
-    chosen = [measure for name, measure in BENCHMARKS.items() if wanted in name]
-    if not chosen:
-        sys.exit(f"No benchmark's name contains '{wanted}'. Choose from: {', '.join(BENCHMARKS)}.")
-    figures = [figure for measure in chosen for figure in measure()]
-    rows = [("name", "measured", "target", ""), *(figure.cells() for figure in figures)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-    return int(any(figure.is_miss for figure in figures))
+def main(wanted: list[str]) -> int:
+    if unknown := set(wanted) - set(BENCHMARKS):
+        sys.exit(f"There is no benchmark '{min(unknown)}'. Choose from: {', '.join(BENCHMARKS)}.")
+    has_missed = False
+    for name in wanted or BENCHMARKS:
+        try:
+            for figure in import_module(f"bench.{name}").figures():
+                print(figure.row(), flush=True)
+                has_missed |= figure.is_miss
+        except Unmeasurable as reason:
+            print(f"NOT MEASURED: {reason}", flush=True)
+    return int(has_missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main(" ".join(sys.argv[1:])))
+    sys.exit(main(sys.argv[1:]))

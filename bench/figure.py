@@ -9,11 +9,18 @@ class Figure:
     measured: float
     unit: str
     at_most: float | None = None
+    at_least: float | None = None
 
     @property
     def is_miss(self) -> bool:
-        return self.at_most is not None and not self.measured <= self.at_most
+        is_high = self.at_most is not None and not self.measured <= self.at_most
+        return is_high or (self.at_least is not None and not self.measured >= self.at_least)
 
-    def cells(self) -> tuple[str, str, str, str]:
-        target = "" if self.at_most is None else f"<= {self.at_most:g} {self.unit}"
-        return self.name, f"{self.measured:.2f} {self.unit}", target, "MISS" if self.is_miss else ""
+    def row(self) -> str:
+        bounds = {"<=": self.at_most, ">=": self.at_least}
+        target = " ".join(f"{sign} {bound:g} {self.unit}" for sign, bound in bounds.items() if bound is not None)
+        return f"{self.name:<58}{self.measured:>10.2f} {self.unit:<5}{target:<14}{'MISS' * self.is_miss}".rstrip()
+
+
+class Unmeasurable(Exception):
+    """This machine lacks something that the rest of a benchmark needs."""

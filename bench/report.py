@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.browser.chromium import headless_chromium
-from tests.browser.histories import long_run
+from browser.chromium import headless_chromium
+from browser.histories import long_run
 
 from bench.figure import Figure
 
