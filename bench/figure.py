@@ -19,7 +19,7 @@ class Figure:
     def row(self) -> str:
         bounds = {"<=": self.at_most, ">=": self.at_least}
         target = " ".join(f"{sign} {bound:g} {self.unit}" for sign, bound in bounds.items() if bound is not None)
-        return f"{self.name:<58}{self.measured:>10.2f} {self.unit:<5}{target:<14}{'MISS' * self.is_miss}".rstrip()
+        return f"{self.name:<62}{self.measured:>10.2f} {self.unit:<5}{target:<14}{'MISS' * self.is_miss}".rstrip()
 
 
 class Unmeasurable(Exception):

@@ -16,7 +16,7 @@ from bench.figure import Figure
 from unkind.clusters.plane import ClusterSpec
 from unkind.tools import catalog
 
-ROUNDS, LIFECYCLES, OBJECTS, REPLAYS = 5, 100, 1000, 3
+ROUNDS, LIFECYCLES, OBJECTS, REPLAYS = 5, 100, 1000, 9
 
 
 def events_a_second(kubeconfig: Path) -> tuple[float, float]:
