@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from unkind.system import host
-
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -52,24 +50,36 @@ def session_of(config: pytest.Config) -> "Session":
 
 def _uses_lab(node: object) -> bool:
     """A project may have a fixture of its own by that name."""
-    info = getattr(node, "_fixtureinfo", None) if host.is_supported() else None
+    info = getattr(node, "_fixtureinfo", None)
     for definition in reversed(info.name2fixturedefs.get("lab", ()) if info else ()):
         if "lab" not in definition.argnames:
-            return bool(definition.func.__module__ == __name__)
+            return bool(definition.func.__module__ == __name__) and _is_supported()
     return False
+
+
+def _is_supported() -> bool:
+    from unkind.system.host import is_supported
+
+    return is_supported()
+
+
+def _require_support() -> None:
+    from unkind.system.host import require_support
+
+    require_support()
 
 
 class _UnsupportedFile(pytest.File):
     """A failing test, because an error in collection would stop the project's other tests too."""
 
     def collect(self) -> Iterator[pytest.Item]:
-        yield pytest.Function.from_parent(self, name=self.path.name, callobj=host.require_support)
+        yield pytest.Function.from_parent(self, name=self.path.name, callobj=_require_support)
 
 
 def pytest_collect_file(file_path: "Path", parent: pytest.Collector) -> pytest.Collector | None:
     if not file_path.name.endswith(".scenario.yaml"):
         return None
-    if not host.is_supported():
+    if not _is_supported():
         return _UnsupportedFile.from_parent(parent, path=file_path)
     from unkind.plugin.scenarios import ScenarioFile
 
@@ -98,7 +108,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 @pytest.fixture
 def lab(request: pytest.FixtureRequest) -> Iterator["Lab"]:
     """One run: real clusters, controllers behind a fault-injecting proxy, and checks on all that happens."""
-    host.require_support()
+    _require_support()
     yield from session_of(request.config).lab_for(request.node)
 
 
