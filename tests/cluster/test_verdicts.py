@@ -85,6 +85,9 @@ def test_dead_toxiproxy(lab):
     os.kill(lab._run.workshop.toxiproxy()._process.pid, signal.SIGKILL)
     kube.eventually("cm/a", within="10m")
 
+def test_bare_exception(lab):
+    raise NotImplementedError
+
 def test_forks(lab):
     kube = lab.cluster()
     lab.controller(script("api.revision(); os.fork() or time.sleep(600)"), kube)
@@ -116,6 +119,7 @@ EXPECTED = {
     "expected_another": ("fail", "Check 'other' was violated"),
     "dead_etcd": ("error", "etcd died"),
     "dead_toxiproxy": ("error", "Toxiproxy died"),
+    "bare_exception": ("error", "NotImplementedError"),
     "forks": ("inconclusive", "Keep it in the foreground"),
     "leaves_a_helper_that_follows_it": ("pass", ""),
     "floods": ("pass", ""),

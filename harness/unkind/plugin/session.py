@@ -124,8 +124,9 @@ class Session:
             raise error
         if isinstance(error, Exception) and outcome.verdict == Verdict.ERROR:
             # A request that failed is the symptom, and a dead etcd the cause.
-            for cause in outcome.message.partition(str(error))[2].split("\n\n")[1:]:
-                error.add_note(cause)
+            for cause in outcome.message.split("\n\n"):
+                if cause not in f"{type(error).__name__}: {error}":
+                    error.add_note(cause)
         error.add_note(pointer)
 
 

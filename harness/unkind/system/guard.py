@@ -2,8 +2,8 @@
 
 A script of its own, because nothing inside the harness runs after a SIGKILL. Its first argument is a socket:
 the guard writes the command's pid or an errno there, then reads signal numbers and echoes each once it is sent.
-Its last word is a zero byte if the command succeeded, and left descendants running.
-Its second is "all", or "group" to spare the daemons that the command starts.
+It ends with a zero byte if the command succeeded, and left descendants running.
+The second argument is "all", or "group" to spare the daemons that the command starts.
 """
 
 import ctypes
