@@ -3,7 +3,6 @@
 import dis
 import functools
 import itertools
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import CodeType
@@ -13,6 +12,7 @@ from unkind.checks.replay import Query
 from unkind.model.errors import UsageError, suggest
 from unkind.model.jsonpath import JsonPath
 from unkind.model.objects import Object
+from unkind.model.text import show
 
 Test = str | Callable[..., object]
 State = list[list[Object]]
@@ -58,11 +58,6 @@ def condition(query: Query, test: Test | None, expected: Expectations) -> Condit
         raise UsageError("A check takes 'count' or 'exists', but not both.")
     low, high = _bounds(expected.get("count", 0 if exists is False else {"min": 1}))
     return Condition(_describe_count(low, high, query), _on_count(low, high), False, high == 0, allow_empty)
-
-
-def show(value: Any, width: int = 200) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=repr)
-    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def _is_secret(query: Query, path: str) -> bool:

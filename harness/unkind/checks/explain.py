@@ -1,9 +1,9 @@
 """The part of a failure message that says what changed, and under which faults."""
 
-from unkind.checks.conditions import show
 from unkind.model.events import Change
 from unkind.model.history import History
 from unkind.model.objects import field_diff
+from unkind.model.text import show
 
 _MOST_FIELDS = 12
 IDENTITY_FIELDS = (

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from unkind.checks.resolution import recording_of
 from unkind.model.errors import UsageError
 from unkind.model.events import Change, Recording
 from unkind.model.history import History
@@ -51,7 +52,7 @@ class Replay:
         """Their full names; empty until each of them is being recorded."""
         if not self._resources:
             recordings = [r for r in self._history.of(Recording) if r.cluster == self.query.cluster]
-            found = [_first_recording(recordings, spelling) for spelling in self.query.resources]
+            found = [recording_of(recordings, spelling) for spelling in self.query.resources]
             if all(found):
                 self._resources = [recording.resource for recording in found if recording]
                 self._start = max(self._start, *(recording.seq + 1 for recording in found if recording))
@@ -138,9 +139,3 @@ class Replay:
             return False
         self.last_change = change
         return True
-
-
-def _first_recording(recordings: list[Recording], spelling: str) -> Recording | None:
-    # As with kubectl, the core group wins a name that several groups share.
-    candidates = (recording for recording in recordings if spelling in recording.names)
-    return min(candidates, key=lambda recording: "." in recording.resource, default=None)

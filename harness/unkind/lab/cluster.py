@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from unkind.checks.check import Check, Mode
-from unkind.checks.conditions import Expectations, Test, condition, show
+from unkind.checks.conditions import Expectations, Test, condition
 from unkind.checks.replay import Query, Replay
 from unkind.kube.client import in_apply_order
 from unkind.kube.manifests import Source, read_manifests
@@ -18,6 +18,7 @@ from unkind.lab.site import Site
 from unkind.model.errors import UsageError
 from unkind.model.events import Change
 from unkind.model.objects import Object, Selector
+from unkind.model.text import show
 from unkind.model.units import Duration, format_seconds, seconds
 from unkind.model.verdict import Verdict
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from unkind.checks.audit import firings
-from unkind.checks.conditions import show
 from unkind.checks.explain import IDENTITY_FIELDS
 from unkind.model.events import Change, CheckEvent, ClusterEvent, FaultEvent, Outcome
 from unkind.model.history import History
 from unkind.model.objects import field_diff
+from unkind.model.text import show
 from unkind.model.verdict import Verdict
 from unkind.report.lateness import LateWrite
 

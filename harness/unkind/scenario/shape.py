@@ -8,8 +8,8 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
-from unkind.checks.conditions import show
 from unkind.model.errors import UsageError, suggest
+from unkind.model.text import show
 from unkind.model.units import seconds
 
 SCHEMA = Path(__file__).with_name("schema.json")

@@ -4,11 +4,11 @@ import heapq
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from unkind.checks.conditions import show
 from unkind.checks.quiet import CHATTER
 from unkind.model import events
 from unkind.model.events import Change, Delivery, Event, FaultEvent, ProcessEvent, Request
 from unkind.model.history import History
+from unkind.model.text import show
 from unkind.report.lateness import Late, LateWrite
 from unkind.report.page.excerpts import excerpt
 from unkind.report.story import Diff, Story, change_diff
