@@ -1,6 +1,5 @@
 """The existing back end: someone else's cluster, in which a run deletes what it made and nothing more."""
 
-import contextlib
 import json
 from pathlib import Path
 
@@ -29,8 +28,11 @@ class ExistingPlane(ControlPlane):
         self.kubeconfig.write_text(json.dumps(_only_context(self._source, self._context)))
         self.connect()
         self.discover()
-        with contextlib.suppress(ApiError):  # not every user may list nodes
+        try:
             self.node_names = [node["metadata"]["name"] for node in self.client.select("nodes", "*", None)]
+        except ApiError as error:
+            if error.status != 403:  # not every user may list nodes
+                raise
 
     def suits(self, spec: ClusterSpec) -> bool:
         return spec.backend == self.backend
@@ -41,26 +43,37 @@ class ExistingPlane(ControlPlane):
 
     def end_run(self) -> None:
         made, self._made = self._made[::-1], []
+        refusals: dict[str, str] = {}
+
+        def is_gone(path: str, uid: str) -> bool:
+            try:
+                return self._is_gone(path, uid)
+            except ApiError as error:  # if the object stays, the deadline reports this
+                refusals[path] = str(error)
+                return False
 
         def all_gone() -> bool:
-            made[:] = [entry for entry in made if not self._is_gone(*entry)]
+            made[:] = [entry for entry in made if not is_gone(*entry)]
             return not made
 
-        poll(all_gone, _DELETION_TIMEOUT, lambda: f"Could not delete {', '.join(path for path, _ in made)}.")
+        def complaint() -> str:
+            causes = [refusals[path] for path, _ in made if path in refusals]
+            return "\n".join([f"Could not delete {', '.join(path for path, _ in made)}.", *causes])
+
+        poll(all_gone, _DELETION_TIMEOUT, complaint)
 
     def _is_gone(self, path: str, uid: str) -> bool:
         obj = self.client.find(path)
         if obj is None or obj["metadata"]["uid"] != uid:
             return True
-        with contextlib.suppress(ApiError):  # if it stays, the deadline reports it
-            if "deletionTimestamp" not in obj["metadata"]:
-                options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
-                self.connection.request("DELETE", path, options)
-            elif orphaned := [name for name in obj["metadata"].get("finalizers", []) if not _is_built_in(name)]:
-                # The controller that would have removed them has ended with the run.
-                kept = [name for name in obj["metadata"]["finalizers"] if name not in orphaned]
-                patch = {"metadata": {"uid": uid, "finalizers": kept}}
-                self.connection.request("PATCH", path, patch, headers=MERGE_PATCH)
+        if "deletionTimestamp" not in obj["metadata"]:
+            options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+            self.connection.request("DELETE", path, options)
+        elif orphaned := [name for name in obj["metadata"].get("finalizers", []) if not _is_built_in(name)]:
+            # The controller that would have removed them has ended with the run.
+            kept = [name for name in obj["metadata"]["finalizers"] if name not in orphaned]
+            patch = {"metadata": {"uid": uid, "finalizers": kept}}
+            self.connection.request("PATCH", path, patch, headers=MERGE_PATCH)
         return False
 
     def reset(self) -> None:

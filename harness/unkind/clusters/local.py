@@ -70,7 +70,7 @@ class LocalPlane(ControlPlane):
         return replace(spec, nodes=self.spec.nodes, capacity=self.spec.capacity) == self.spec
 
     def begin_run(self, spec: ClusterSpec, on_failure: Callable[[BaseException], None]) -> None:
-        self._owners = OwnerWatch()
+        self._owners, self._on_failure = OwnerWatch(), on_failure
         self._fleet = Fleet(self.connection, self.version, on_failure)
         self.node_names = self.background.run(self._fleet.start(spec.nodes, spec.capacity))
 
@@ -81,7 +81,7 @@ class LocalPlane(ControlPlane):
 
     def observe(self, change: Change, obj: Object) -> None:
         if self._owners.needs_new_collector(change, obj):
-            asyncio.get_running_loop().run_in_executor(None, self._restart_controller_manager)
+            asyncio.get_running_loop().run_in_executor(None, self._restart_controller_manager, self._on_failure)
 
     def reset(self) -> str | None:
         self._log_offsets = {part: self._log(part).stat().st_size for part in self._commands}
@@ -132,11 +132,15 @@ class LocalPlane(ControlPlane):
             self.connection.close()
         self._port.release()
 
-    def _restart_controller_manager(self) -> None:
-        with self._lock:
-            if CONTROLLER_MANAGER in self._processes:  # otherwise the test has taken it over
-                self.kill(CONTROLLER_MANAGER)
-                self._launch(CONTROLLER_MANAGER)
+    def _restart_controller_manager(self, on_failure: Callable[[BaseException], None]) -> None:
+        try:
+            with self._lock:
+                if CONTROLLER_MANAGER in self._processes:  # otherwise the test has taken it over
+                    self.check()  # a restart must not hide a death
+                    self.kill(CONTROLLER_MANAGER)
+                    self._launch(CONTROLLER_MANAGER)
+        except Exception as error:  # nobody awaits this thread
+            on_failure(error)
 
     def _etcd_listens(self) -> bool:
         self.check()

@@ -1,6 +1,5 @@
 """Reaching into one node's container."""
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +43,14 @@ class NodeContainer:
     def _signal(self, namespace_filter: str, signal: str) -> None:
         chosen = f'labels."io.cri-containerd.kind"==container,labels."io.kubernetes.pod.namespace"{namespace_filter}'
         containers = set(self.run(*_CTR, "containers", "list", "--quiet", chosen).split())
-        for container in containers.intersection(self.run(*_CTR, "tasks", "list", "--quiet").split()):
-            with contextlib.suppress(HarnessError):  # it may have ended since
+        for container in containers & self._tasks():
+            try:
                 self.run(*_CTR, "tasks", "kill", f"--signal={signal}", container)
+            except HarnessError as error:
+                if "already finished" not in str(error) and container in self._tasks():  # or it has ended since
+                    raise
+
+    def _tasks(self) -> set[str]:
+        """The containers that are running."""
+        rows = map(str.split, self.run(*_CTR, "tasks", "list").splitlines())
+        return {row[0] for row in rows if "RUNNING" in row}

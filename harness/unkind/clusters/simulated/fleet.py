@@ -1,16 +1,14 @@
 """A cluster's simulated nodes, and the watches that feed them. For use on the background loop."""
 
-import asyncio
 from collections.abc import Callable
 
 from unkind.clusters.simulated.node import SimulatedNode
+from unkind.clusters.simulated.refusals import Patience
 from unkind.kube.connection import Connection, Unreachable
 from unkind.kube.streaming import AsyncClient
 from unkind.model.errors import ApiError
 from unkind.model.objects import Object, revision_of
 from unkind.system.background import Tasks
-
-_RETRY_PAUSE = 0.1
 
 
 class Fleet:
@@ -60,6 +58,7 @@ class Fleet:
 
     async def _follow(self, path: str, changed: Callable[[Object, bool], None]) -> None:
         known: dict[str, Object] = {}
+        patience = Patience(self._client, f"The simulated nodes' watch of {path}")
         while True:
             try:
                 listing = await self._client.request("GET", path)
@@ -70,10 +69,11 @@ class Fleet:
                 for obj in sorted(known.values(), key=lambda obj: obj["metadata"]["creationTimestamp"]):
                     changed(obj, True)
                 async for action, obj in self._client.watch(path, revision_of(listing)):
+                    patience.forgive()
                     if action == "DELETED":
                         changed(known.pop(obj["metadata"]["uid"], obj), False)
                     elif action != "BOOKMARK":
                         known[obj["metadata"]["uid"]] = obj
                         changed(obj, True)
-            except (ApiError, Unreachable):
-                await asyncio.sleep(_RETRY_PAUSE)
+            except (ApiError, Unreachable) as error:
+                await patience.endure(error)

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 
 from unkind.clusters.simulated.admission import rejection
 from unkind.clusters.simulated.lifecycle import Lifecycle, timestamp
+from unkind.clusters.simulated.refusals import Patience, is_denial, is_outdated
 from unkind.kube.connection import MERGE_PATCH, STRATEGIC_PATCH, Unreachable
 from unkind.kube.streaming import AsyncClient
 from unkind.model.errors import ApiError
@@ -20,7 +21,7 @@ from unkind.system.background import Tasks
 CAPACITY = {"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "100Gi"}
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _LEASE_RENEWAL = 10
-_RETRY_PAUSE = 0.1
+_PAUSE_AFTER_DENIAL = 0.5
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
 _POD_NETWORK = ipaddress.ip_address("10.244.0.0")
 
@@ -72,12 +73,8 @@ class SimulatedNode:
         self._tasks.spawn(self._keep_alive())
 
     async def report_ready(self) -> None:
-        await self._write(
-            "PATCH",
-            f"{self._path}/status",
-            {"status": {"conditions": _healthy_conditions()}},
-            STRATEGIC_PATCH,
-        )
+        while not await self._report_health():
+            await asyncio.sleep(_PAUSE_AFTER_DENIAL)
 
     def crash(self) -> None:
         self.awake.clear()
@@ -110,22 +107,27 @@ class SimulatedNode:
     async def _run(self, worker: _Worker) -> None:
         if worker.refusal:
             await self._reject(worker.pod, *worker.refusal)
-        reported, due = None, math.inf
+        reported, due, has_begun = None, math.inf, False
         while not worker.is_gone:
             await self.awake.wait()
             worker.news.clear()
-            is_deleted = "deletionTimestamp" in worker.pod["metadata"]
+            is_deleted, is_admitted = "deletionTimestamp" in worker.pod["metadata"], True
             if lifecycle := worker.lifecycle:
                 lifecycle.pod, now = worker.pod, time.time()
                 if is_deleted:
                     lifecycle.stop(now)
-                due = lifecycle.advance(now) if reported else now  # it is Pending first
+                due = lifecycle.advance(now) if has_begun else now  # it is Pending first
+                has_begun = True
                 if (status := lifecycle.status(now)) != reported:
-                    await self._report(worker.pod, reported := status)
-            if is_deleted:
+                    is_admitted = await self._report(worker.pod, status)
+                    reported = status if is_admitted else None
+            if is_deleted and is_admitted:
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": worker.pod["metadata"]["uid"]}}
-                await self._write("DELETE", _pod_path(worker.pod), options, None)
-                return
+                if is_admitted := await self._write("DELETE", _pod_path(worker.pod), options, None):
+                    return
+            if not is_admitted:  # as a kubelet does, it tries again with what is true by then
+                await asyncio.sleep(_PAUSE_AFTER_DENIAL)
+                continue
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None if due == math.inf else max(0.001, due - time.time())):
                     await worker.news.wait()
@@ -154,36 +156,43 @@ class SimulatedNode:
             "message": f"Pod was rejected: {message}",
             "startTime": now,
         }
-        await self._report(pod, status)
+        while not await self._report(pod, status):
+            await asyncio.sleep(_PAUSE_AFTER_DENIAL)
 
-    async def _report(self, pod: Object, status: Object) -> None:
+    async def _report(self, pod: Object, status: Object) -> bool:
+        if "podIPs" in status:  # merged with an address that the test has written, they would be invalid
+            status = status | {"podIPs": [*status["podIPs"], {"$patch": "replace"}]}
         patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
-        await self._write("PATCH", f"{_pod_path(pod)}/status", patch, STRATEGIC_PATCH)
+        return await self._write("PATCH", f"{_pod_path(pod)}/status", patch, STRATEGIC_PATCH)
+
+    async def _report_health(self) -> bool:
+        patch = {"status": {"conditions": _healthy_conditions()}}
+        return await self._write("PATCH", f"{self._path}/status", patch, STRATEGIC_PATCH)
 
     async def _keep_alive(self) -> None:
         path = f"{_LEASES}/{self.name}?fieldManager=kubelet&force=true"
+        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self.name}}
         while True:
             await self.awake.wait()
             now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
             spec = {"holderIdentity": self.name, "leaseDurationSeconds": 40, "renewTime": now}
-            await self._write(
-                "PATCH", path, {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": spec}, _APPLY
-            )
+            await self._write("PATCH", path, {**lease, "spec": spec}, _APPLY)
+            if any(c.get("reason") == "NodeStatusUnknown" for c in self.obj["status"].get("conditions", [])):
+                await self._report_health()  # it was given up during a long outage
             await asyncio.sleep(_LEASE_RENEWAL)
 
-    async def _write(self, method: str, path: str, body: Object, headers: dict[str, str] | None) -> None:
-        """Outlasts an outage. A refusal means that the object has gone, been replaced or been finished."""
+    async def _write(self, method: str, path: str, body: Object, headers: dict[str, str] | None) -> bool:
+        """Outlasts an outage. False if the test's own admission control has turned the write down."""
+        patience = Patience(self._client, f"The simulated node {self.name}")
         while True:
             await self.awake.wait()
             try:
                 await self._client.request(method, path, body, headers=headers)
-                return
-            except ApiError as error:
-                if error.status < 429:
-                    return
-            except Unreachable:
-                pass
-            await asyncio.sleep(_RETRY_PAUSE)
+                return True
+            except (ApiError, Unreachable) as error:
+                if isinstance(error, ApiError) and (is_denial(error) or is_outdated(error)):
+                    return not is_denial(error)
+                await patience.endure(error)
 
 
 def _pod_path(pod: Object) -> str:
