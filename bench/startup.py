@@ -15,7 +15,7 @@ ROUNDS = 41
 _WITHOUT = {
     "nothing": (),
     "unkind": ("unkind",),
-    "all": ("unkind", "pytest-kind", "xdist", "xdist.looponfail"),
+    "all": ("unkind", "xdist", "xdist.looponfail"),
 }
 
 
@@ -37,4 +37,4 @@ def figures() -> Iterator[Figure]:
     plugin = median(each["nothing"] - each["unkind"] for each in rounds)
     yield Figure("pytest, added by the plugin", plugin, "ms", at_most=50)
     others = median(each["unkind"] - each["all"] for each in rounds)
-    yield Figure("pytest, added by pytest-kind and pytest-xdist", others, "ms")
+    yield Figure("pytest, added by pytest-xdist", others, "ms")

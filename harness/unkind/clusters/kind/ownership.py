@@ -20,7 +20,7 @@ class Claim:
     """Made before the cluster is, and locked for as long as its owner lives."""
 
     def __init__(self, engine: Engine) -> None:
-        self.name = f"unkind-{secrets.token_hex(4)}"  # pytest-kind would adopt, and then delete, a namesake
+        self.name = f"unkind-{secrets.token_hex(4)}"
         self.folder = _records(engine) / self.name
         self.folder.mkdir(mode=0o700, parents=True)
         self._lock = try_lock(self.folder)

@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import shutil
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +29,7 @@ class KindPlane(ControlPlane):
         super().__init__(spec, folder, background)
         self._engine = engine
         self._config = cluster_config(spec)
-        self._programs = [catalog.locate("kind"), catalog.locate("kubectl", spec.kubernetes)]
+        self._program = catalog.locate("kind")
         self._claim = ownership.Claim(engine)
         self._control = NodeContainer(engine, f"{self._claim.name}-control-plane")
         self._parked: set[str] = set()
@@ -96,7 +95,7 @@ class KindPlane(ControlPlane):
         archive = self.folder / "image.tar"
         try:
             self._engine.run("save", "--output", archive, image, timeout=_CREATE_TIMEOUT)
-            self._run(self._programs[0], "load", "image-archive", f"--name={self._claim.name}", archive)
+            self._kind("load", "image-archive", archive)
         finally:
             archive.unlink(missing_ok=True)
 
@@ -118,7 +117,7 @@ class KindPlane(ControlPlane):
             if hasattr(self, "connection"):
                 self.connection.close()
             if not self._claim.is_kept:
-                self._drive("delete")
+                self._kind("delete", "cluster")
                 is_gone = True
         finally:
             self._claim.release(is_gone=is_gone)
@@ -131,7 +130,7 @@ class KindPlane(ControlPlane):
             config = node_image.adapt(config, kubernetes)
         (self.folder / "cluster.yaml").write_text(json.dumps(config))
         try:
-            self._drive("create", image, "cluster.yaml")
+            self._kind("create", "cluster", "--config=cluster.yaml", *[f"--image={image}"] * bool(image))
         except HarnessError as error:
             if image and not self._engine.has_image(image):
                 raise HarnessError(f"kind cannot pull {image}; {images.how_to_build(kubernetes)}.\n{error}") from None
@@ -140,10 +139,7 @@ class KindPlane(ControlPlane):
     def _node(self, part: str) -> NodeContainer | None:
         return NodeContainer(self._engine, part.removeprefix(NODE)) if part.startswith(NODE) else None
 
-    def _drive(self, action: str, *arguments: str) -> None:
-        driver = Path(__file__).with_name("driver.py")
-        self._run(sys.executable, "-P", driver, action, self._claim.name, *self._programs, *arguments)
-
-    def _run(self, *command: str | Path) -> None:
+    def _kind(self, *arguments: str | Path) -> None:
+        command = [self._program, *arguments, f"--name={self._claim.name}"]
         env = {**os.environ, PROVIDER: self._engine.name, "KUBECONFIG": str(self.kubeconfig)}
         run(command, timeout=_CREATE_TIMEOUT, env=env, cwd=self.folder, spare_daemons=True)
