@@ -16,6 +16,7 @@ import time
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _ORPHANS_GRACE = 2  # some helpers, such as those of multiprocessing, end when they see their parent go
+_STOP_PATIENCE = 2
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -53,7 +54,12 @@ def _supervise(child: int, channel: int) -> int | None:
         if woken in select.select([woken, channel], [], [])[0]:
             os.read(woken, 4096)
         elif number := os.read(channel, 1):
-            os.killpg(child, number[0])
+            if number[0] == signal.SIGSTOP:
+                _stop_descendants()
+            elif number[0] == signal.SIGCONT:
+                _send(list(_descendants())[::-1], signal.SIGCONT)
+            else:
+                os.killpg(child, number[0])
             os.write(channel, number)
         else:
             return None
@@ -70,16 +76,48 @@ def _report_orphans(channel: int) -> None:
         return  # there are none, or there is nobody to tell
 
 
-def _children() -> list[int]:
-    found = []
+def _processes() -> dict[int, tuple[int, bytes]]:
+    """The parent and the state of each."""
+    found = {}
     for entry in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 - pathlib is slow to import
         try:
             with open(f"/proc/{entry}/stat", "rb") as stat:  # noqa: PTH123
-                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    found.append(int(entry))
-        except (OSError, IndexError):
-            pass  # it ended while we looked
+                state, parent = stat.read().rpartition(b")")[2].split()[:2]
+        except (OSError, ValueError):
+            continue  # it ended while we looked
+        found[int(entry)] = (int(parent), state)
     return found
+
+
+def _children() -> list[int]:
+    return [pid for pid, (parent, _) in _processes().items() if parent == os.getpid()]
+
+
+def _descendants() -> dict[int, bytes]:
+    """Their states, parents first: a shell that sees its child stop would move on without it."""
+    processes, found = _processes(), dict[int, bytes]()
+    generation = {os.getpid()}
+    while generation := {pid for pid, (parent, _) in processes.items() if parent in generation and pid not in found}:
+        found |= {pid: processes[pid][1] for pid in generation}
+    return found
+
+
+def _stop_descendants() -> None:
+    """Wrappers such as `timeout` move to a group of their own, and whatever still runs may fork."""
+    deadline = time.monotonic() + _STOP_PATIENCE
+    while running := [pid for pid, state in _descendants().items() if state not in (b"T", b"t", b"Z")]:
+        _send(running, signal.SIGSTOP)
+        if time.monotonic() > deadline:
+            return  # it is inside the kernel, and stops on its way out
+        time.sleep(0.001)
+
+
+def _send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        try:  # noqa: SIM105 - contextlib is slow to import
+            os.kill(pid, number)
+        except ProcessLookupError:
+            pass
 
 
 def _end_descendants() -> None:

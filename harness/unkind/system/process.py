@@ -74,7 +74,7 @@ class Process:
         return None
 
     def send(self, number: signal.Signals) -> None:
-        """Signals the process group. Does nothing once the process has ended."""
+        """Signals the process group, or with SIGSTOP and SIGCONT every descendant, if the process has not ended."""
         with self._lock, contextlib.suppress(OSError):
             self._channel.sendall(bytes([number]))
             self._channel.recv(1)
