@@ -4,7 +4,7 @@ import contextlib
 import itertools
 
 from unkind.lab.backends import Backends
-from unkind.lab.lab import Lab
+from unkind.lab.lab import Lab, play
 from unkind.lab.run import Run
 from unkind.lab.workshop import Workshop
 from unkind.settings import Settings
@@ -26,3 +26,8 @@ def another_lab(workshop, folder):
         raise
     outcome = run.finish(None)
     assert outcome.verdict == "pass", outcome.message
+
+
+def outcome_of(workshop, folder, test):
+    """Of a run that need not pass."""
+    return play(Run(workshop, "inner", folder / f"run-{next(numbers)}", ""), test)

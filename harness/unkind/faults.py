@@ -176,4 +176,6 @@ def _fault(kind: str, level: Level, options: Mapping[str, Any], **settings: Any)
     verb = "list" if kind == "stale-list" else "watch"
     if level is Level.WATCH and (match.subresource or verb not in (match.verb or [verb])):
         raise UsageError(f"{kind} acts on {verb} requests alone. To set it off by another request, use 'when'.")
+    if kind == "stale-list" and match.body is not None:
+        raise UsageError("A list has no body, so stale-list cannot match on one. To set it off by a write, use 'when'.")
     return Fault(kind, level, settings, match, trigger, None if duration is None else seconds(duration))

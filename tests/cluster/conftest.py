@@ -1,4 +1,5 @@
 import pytest
+from runs import new_workshop, outcome_of
 from support import HandClient
 
 
@@ -10,7 +11,7 @@ def kube(lab):
 @pytest.fixture
 def operator(lab, kube):
     """A controller that is never started: the test sends its requests."""
-    return lab.controller(["true"], kube, name="operator", start=False)
+    return lab.controller(["true"], kube, name="operator", start=False, allow_idle=True)
 
 
 @pytest.fixture
@@ -18,3 +19,15 @@ def api(operator):
     client = HandClient(operator.kubeconfig)
     yield client
     client.close()
+
+
+@pytest.fixture(scope="module")
+def workshop():
+    with new_workshop(backend="local") as shared:
+        yield shared
+
+
+@pytest.fixture
+def judged(workshop, tmp_path):
+    """Runs a function of the lab as a test, and gives its outcome."""
+    return lambda test: outcome_of(workshop, tmp_path, test)

@@ -1,14 +1,19 @@
 """Reasons why a run in which every check held still proves nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from unkind.model.calls import CHATTER, LEASES
 from unkind.model.events import FaultEvent, ProcessEvent, Recording, Request
 from unkind.model.history import History
 
+# Anyone may ask these, and they are about the asker alone.
+_INTRODUCTIONS = ("selfsubject", "tokenreviews.", "subjectaccessreviews.")
+_ALLOW_IDLE = "If the test is about that, pass allow_idle."
+
 
 def doubts(history: History) -> list[str]:
-    return [*silent_controllers(history), *_unfired_faults(history), *_gaps(history)]
+    return [*_unfired_faults(history), *_gaps(history)]
 
 
 def firings(history: History) -> dict[str, int]:
@@ -18,14 +23,47 @@ def firings(history: History) -> dict[str, int]:
     return {event.name: fired[event.name] for event in events if event.state == "injected"}
 
 
-def silent_controllers(history: History) -> Iterator[str]:
-    heard = {request.controller for request in history.of(Request)}
-    for name in dict.fromkeys(event.controller for event in history.of(ProcessEvent)):
-        if name not in heard:
-            yield (
-                f"Controller '{name}' never used the proxy, so nothing was tested. "
-                f"It must read the file that $KUBECONFIG names; see logs/{name}.log."
-            )
+def idle_controllers(history: History, names: Iterable[str]) -> list[str]:
+    """Says of each controller that never got to work what it did instead."""
+    started = {event.controller for event in history.of(ProcessEvent)}
+    reasons = (
+        (name, _idleness(name, [r for r in history.of(Request) if r.controller == name], is_started=name in started))
+        for name in sorted(names)
+    )
+    return [f"Controller '{name}' {reason}" for name, reason in reasons if reason]
+
+
+def _idleness(name: str, requests: list[Request], *, is_started: bool) -> str | None:
+    if not requests and not is_started:
+        return f"was never started, so nothing was tested. Start it, or leave it out. {_ALLOW_IDLE}"
+    if not requests:
+        return (
+            "never used the proxy, so nothing was tested. "
+            f"It must read the file that $KUBECONFIG names; see logs/{name}.log."
+        )
+    if any(request.faults and not request.upstream_status for request in requests):
+        return None  # it was the test that kept it from working
+    for_objects = [r for r in requests if r.resource and not r.resource.startswith(_INTRODUCTIONS)]
+    # A standby replica asks for its Lease alone; but to win the Lease and be denied the rest is to do nothing.
+    telling = [r for r in for_objects if r.resource not in CHATTER] or [r for r in for_objects if r.resource == LEASES]
+    if not all(map(_was_turned_away, telling)):
+        return None
+    if telling:
+        last = telling[-1]
+        return (
+            f"was denied every object that it asked for, so nothing was tested: {last.verb} {last.resource} got "
+            f"{last.status}. Apply its RBAC and its CRDs before it starts; see logs/{name}.log. {_ALLOW_IDLE}"
+        )
+    paths = ", ".join(list(dict.fromkeys(request.path.partition("?")[0] for request in requests))[:3])
+    return (
+        f"asked for {paths} and for no object, so nothing was tested. "
+        f"Wait until it is at work, or see in logs/{name}.log what stopped it. {_ALLOW_IDLE}"
+    )
+
+
+def _was_turned_away(request: Request) -> bool:
+    is_not_served = request.status == 404 and request.verb in ("list", "watch", "create")
+    return request.status in (401, 403) or is_not_served
 
 
 def never_fired(history: History, name: str) -> str:

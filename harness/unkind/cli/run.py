@@ -16,7 +16,7 @@ from unkind.model.text import plain, table
 from unkind.model.verdict import worst
 from unkind.report import index
 from unkind.report.rundir import REPORT, FolderNames
-from unkind.scenario.scenario import SUFFIX, Scenario
+from unkind.scenario.scenario import SUFFIX, SUFFIXES, Scenario
 
 
 def run(arguments: Namespace) -> int:
@@ -54,7 +54,8 @@ def load(paths: list[Path]) -> list[Scenario]:
     """Every file is checked before the first one runs."""
     scenarios, problems = [], []
     for path in paths:
-        for file in (sorted(path.rglob(f"*{SUFFIX}")) or [path / f"*{SUFFIX}"]) if path.is_dir() else [path]:
+        inside = sorted(file for suffix in SUFFIXES for file in path.rglob(f"*{suffix}"))
+        for file in (inside or [path / f"*{SUFFIX}"]) if path.is_dir() else [path]:
             try:
                 scenarios.append(Scenario(file))
             except UsageError as error:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from unkind.checks.quiet import CHATTER
 from unkind.kube.client import CRDS
+from unkind.model.calls import CHATTER
 from unkind.model.events import Change
 from unkind.model.history import History
 from unkind.model.objects import Object

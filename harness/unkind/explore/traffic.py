@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from unkind.checks.quiet import CHATTER
-from unkind.model.calls import Call
+from unkind.model.calls import CHATTER, Call
 from unkind.model.events import Change, Delivery, Request
 from unkind.model.history import History
 

@@ -49,6 +49,7 @@ class Controller:
         self._webhook: Webhook | None = None
         self.kubeconfig: Path = self._link.kubeconfig
         run.controllers[name] = self._supervisor
+        run.expected_to_work.add(name)
         run.first_cleanup.callback(self._supervisor.close)
 
     @property

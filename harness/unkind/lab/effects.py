@@ -1,15 +1,19 @@
 """How a fault of each level is brought about, and undone."""
 
+import functools
+import math
 from collections.abc import Callable
 
+from unkind.checks.requests import shows
 from unkind.lab.injection import Fire
 from unkind.lab.run import Run
+from unkind.lab.site import Site
 from unkind.links import TcpLink
 from unkind.model.errors import UsageError
 from unkind.model.fault import Fault
 from unkind.proxy.route import Route
 from unkind.proxy.rules import Rule
-from unkind.proxy.tunnel import Traffic
+from unkind.proxy.tunnel import Slowdown, Traffic
 
 
 class _HoldsNothing:
@@ -20,14 +24,18 @@ class _HoldsNothing:
 
 
 class ProxyEffect(_HoldsNothing):
-    def __init__(self, run: Run, fault: Fault, route: Route, revision: Callable[[], int]) -> None:
-        self._run, self._fault, self._route, self._revision = run, fault, route, revision
+    def __init__(self, run: Run, fault: Fault, route: Route, site: Site) -> None:
+        self._run, self._fault, self._route, self._site = run, fault, route, site
+        self._revision = site.revision if fault.kind == "stale-list" else site.fresh_revision
         self._rule: Rule | None = None
 
     def start(self, name: str, fire: Fire) -> None:
         rule = self._rule = Rule(name, self._fault, fire)
         if rule.kind in ("expire-watch", "stale-list"):
             rule.revision = self._revision()
+        if rule.kind in ("expire-watch", "silence-watch") and rule.match.is_about_objects:
+            self._site.drain()
+            rule.is_wanted = functools.partial(shows, self._run.history, self._site.name, rule.match)
         self._run.background.call(lambda: self._route.add(rule))
 
     def heal(self) -> None:
@@ -58,6 +66,12 @@ class TcpEffect(_HoldsNothing):
         if cuts := reconnects or kind == "reset":
             self._link.set_enabled(False)
         self._toxics = self._link.impair(self._fault)
+        self._name, settings = name, self._fault.settings
+        if kind in ("latency", "bandwidth"):
+            slowdown = Slowdown(
+                settings.get("delay", 0) + settings.get("jitter", 0), settings.get("rate", math.inf) * 1000
+            )
+            self._traffic.slowdowns = {**self._traffic.slowdowns, name: slowdown}
         self._traffic.listeners.append(self._saw)
         if cuts:
             self._link.set_enabled(True)
@@ -69,6 +83,7 @@ class TcpEffect(_HoldsNothing):
         self._fire = None
         if self._saw in self._traffic.listeners:
             self._traffic.listeners.remove(self._saw)
+        self._traffic.slowdowns = {name: each for name, each in self._traffic.slowdowns.items() if name != self._name}
         self._link.repair(self._toxics)
 
     def _saw(self, what: str) -> None:

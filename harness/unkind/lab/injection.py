@@ -15,6 +15,8 @@ from unkind.proxy.route import Route
 from unkind.proxy.rules import Trigger
 
 Fire = Callable[[str], None]
+_SLOWING = ("latency", "bandwidth", "delay-request", "delay-watch")
+_HOLDING = ("stall", "hold-request", "hold-watch", "silence-watch", "freeze")
 
 
 class Effect(Protocol):
@@ -70,11 +72,13 @@ class Injection:
         """Lets what is held now go on. The fault stays, for what comes later."""
         self._run.step(f"release {self.name}")
         self._effect.let_go(passes=True)
+        self._note_arrival()
 
     def drop(self) -> None:
         """Closes the connections of the requests that are held now; the apiserver never sees them."""
         self._run.step(f"drop {self.name}")
         self._effect.let_go(passes=False)
+        self._note_arrival()
 
     def heal(self) -> None:
         with self._lock:
@@ -86,7 +90,9 @@ class Injection:
             self._record("healed", "")
             if self._is_started:
                 self._effect.heal()
-            self._run.counting_down.discard(self.name)
+            self._note_arrival()
+            self._run.calm.delays.slowing.discard(self.name)
+            self._run.calm.counting_down.discard(self.name)
 
     def __enter__(self) -> Self:
         return self
@@ -104,14 +110,22 @@ class Injection:
         with self._lock:
             if not self._is_healed:
                 self._is_started = True
+                if self._fault.kind in _SLOWING:
+                    self._run.calm.delays.slowing.add(self.name)
                 self._effect.start(self.name, self._fire)
 
     def _fire(self, detail: str) -> None:
         self._fired += 1
         self._record("fired", detail)
         if self._fired == 1 and self._fault.duration is not None and not self._is_healed:
-            self._run.counting_down.add(self.name)
+            self._run.calm.counting_down.add(self.name)
+            if self._fault.kind in _HOLDING:
+                self._run.calm.delays.add(self.name, "what it holds", self._fault.duration)
             self._run.later(self._fault.duration, self.heal)
+
+    def _note_arrival(self) -> None:
+        if self._fired and self._fault.kind in _SLOWING + _HOLDING:
+            self._run.calm.delays.let_go(self.name)
 
     def _record(self, state: str, detail: str) -> None:
         self._run.journal.add(FaultEvent(name=self.name, state=state, target=self._target, detail=detail))

@@ -4,11 +4,10 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from unkind.checks import quiet as quietness
 from unkind.clusters.plane import ClusterSpec
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
@@ -17,7 +16,7 @@ from unkind.lab.run import Run
 from unkind.lab.site import Site
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UsageError
 from unkind.model.events import CheckEvent, Outcome
-from unkind.model.units import Duration, format_seconds, quantity, seconds
+from unkind.model.units import Duration, quantity, seconds
 from unkind.model.verdict import Verdict
 from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version
@@ -80,11 +79,13 @@ class Lab:
         service_account: str | None = None,
         on_exit: str = "fail",
         start: bool = True,
+        allow_idle: bool = False,
     ) -> Controller:
         """Runs an executable whose KUBECONFIG leads to `cluster` through Toxiproxy and the API proxy.
 
         It is an administrator unless `service_account` names one, as "NAME" or "NAMESPACE/NAME". If it exits by
         itself with an error, the check "NAME-stays-up" is violated, unless `on_exit` is "restart" or "ignore".
+        If it never gets to work the run is inconclusive, unless `allow_idle` says that the test is about that.
         """
         if not isinstance(cluster, Cluster):
             raise UsageError(f"A controller runs against a cluster from lab.cluster(), not {cluster!r}.")
@@ -93,6 +94,8 @@ class Lab:
         launch.verify()
         name = _new_name("controller", name, "controller", self._run.controllers)
         controller = Controller(self._run, cluster._site, name, launch, on_exit, service_account)
+        if allow_idle:
+            self._run.expected_to_work.discard(name)
         if start:
             controller.start()
         return controller
@@ -105,35 +108,20 @@ class Lab:
             self._run.referee.violate(name, f"  {message}" if message else "")
         self._run.referee.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
 
-    def expect_violation(self, check: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def expect_violation(self, check: str) -> Iterator[None]:
         """The block must violate the check of that name, and ends when it does. Anything else still fails."""
-        return self._run.referee.expecting(check)
+        with self._run.referee.expecting(check):
+            yield
+            self._run.calm.await_delayed()
 
     def settle(self, *, quiet: Duration = "1s", within: Duration = "30s") -> None:
-        """Waits until the controllers are connected, timed faults are over, and nothing has changed for `quiet`."""
+        """Waits until the controllers are connected, no fault delays anything, and nothing has changed for `quiet`."""
         run, calm, timeout = self._run, seconds(quiet), seconds(within)
         run.step("settle")
-        begun, obstacle = run.journal.now(), ""
-
-        def has_settled() -> bool:
-            nonlocal obstacle
-            if timed := sorted(run.counting_down):
-                obstacle = f"the fault '{timed[0]}' has yet to heal itself"
-                return False
-            running = [name for name, process in run.controllers.items() if process.is_running]
-            contacts = quietness.first_contacts(run.history, running)
-            if silent := [name for name, contact in contacts.items() if contact is None]:
-                obstacle = f"{silent[0]} has asked for no object since it started"
-                return False
-            last = quietness.last_activity(run.history)
-            obstacle = quietness.describe(last)
-            since = max([begun, last.time if last else 0, *filter(None, contacts.values())])
-            routes = (route for cluster in self._clusters.values() for route in cluster._site.routes)
-            return run.journal.now() - since >= calm and not any(route.writes_in_flight for route in routes)
-
-        if not run.referee.wait(has_settled, timeout + calm):
-            expected = f"nothing is written for {format_seconds(calm)}, within {format_seconds(timeout)}"
-            run.referee.time_out("settle", expected, obstacle)
+        run.calm.settle(
+            calm, timeout, lambda: [name for name in sorted(run.expected_to_work) if run.controllers[name].is_running]
+        )
 
 
 def play(run: Run, test: Callable[[Lab], None]) -> Outcome:

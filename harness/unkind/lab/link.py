@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Unpack
 
+from unkind.checks.requests import selects
 from unkind.kube.connection import write_kubeconfig
 from unkind.lab.effects import ProxyEffect, TcpEffect
 from unkind.lab.injection import Effect, Injection, checked
@@ -15,7 +16,7 @@ from unkind.lab.site import Site
 from unkind.links import TcpLink
 from unkind.model.calls import Call, Match, MatchFields
 from unkind.model.errors import UsageError
-from unkind.model.events import CheckEvent, ProcessEvent, Request
+from unkind.model.events import CheckEvent, ProcessEvent, Recording, Request
 from unkind.model.fault import Fault, Level
 from unkind.model.units import Duration, format_seconds, seconds
 from unkind.model.verdict import Verdict
@@ -36,10 +37,12 @@ class Link:
             site.plane.connection,
             site.recorder,
             run.journal,
+            run.calm.delays,
+            site.plane.version,
             lambda: asyncio.to_thread(crash),
         )
         address = run.background.run(route.start(workshop.tls, functools.partial(serve, route)))
-        site.routes.append(route)
+        run.calm.writes_in_flight.append(lambda: route.writes_in_flight)
         self._tcp = open_tcp_link(run, address, LOOPBACK)
         # The route closes first: the other way round, requests that a toxic has kept would be let through.
         run.cleanup.callback(lambda: run.background.run(route.close()))
@@ -56,14 +59,18 @@ class Link:
         if fault.level is Level.TCP:
             effect: Effect = TcpEffect(fault, self._tcp, self._route.traffic)
         else:
-            revision = self._site.revision if fault.kind == "stale-list" else self._site.fresh_revision
-            effect = ProxyEffect(self._run, fault, self._route, revision)
+            effect = ProxyEffect(self._run, fault, self._route, self._site)
         return Injection(self._run, self._target, fault, effect, self._route, name)
 
     def requests(self, **match: Unpack[MatchFields]) -> list[Request]:
         """The recorded requests that match, oldest first."""
         pattern = Match.of(match)
-        return [request for request in self._run.history.of(Request) if self._selects(pattern, request)]
+        if pattern.selector:
+            self._site.drain()  # the labels of a deleted or patched object are in its recording
+        found = [request for request in self._run.history.of(Request) if self._selects(pattern, request)]
+        if not found and pattern.resource and "." not in pattern.resource and not self._is_known(pattern.resource):
+            self._site.client.discovery.named(pattern.resource)  # a misspelling would pass for "it never did"
+        return found
 
     def wait_for_request(
         self, *, within: Duration = "30s", check: str | None = None, **match: Unpack[MatchFields]
@@ -81,7 +88,7 @@ class Link:
             nonlocal read
             news = recorded[read:]
             read += len(news)
-            found.extend(r for r in news if r.started >= since and 0 < r.status < 400 and self._selects(pattern, r))
+            found.extend(r for r in news if r.started >= since and self._is_granted(pattern, r))
             wanted = pattern.nth or pattern.times or 1
             return found[wanted - 1] if len(found) >= wanted else None
 
@@ -95,12 +102,22 @@ class Link:
             self._run.referee.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
         return request
 
+    def _is_known(self, spelling: str) -> bool:
+        return any(spelling.lower() in recording.names for recording in self._run.history.of(Recording))
+
+    def _is_granted(self, pattern: Match, request: Request) -> bool:
+        if not (0 < request.status < 400 and self._selects(pattern, request)):
+            return False
+        return pattern.wants_dry_runs or not (request.is_write and Call.of(request, with_body=True).is_dry_run)
+
     def _selects(self, pattern: Match, request: Request) -> bool:
         if (request.controller, request.cluster) != (self._controller, self._site.name):
             return False
         resource = self._site.plane.discovery.preferred.get(request.resource)
-        spellings = resource.spellings if resource else frozenset([request.resource])
-        return pattern.selects_request(Call.of(request, with_body=bool(pattern.body or pattern.selector)), spellings)
+        spellings = (
+            resource.spellings if resource else frozenset([request.resource, request.resource.partition(".")[0]])
+        )
+        return selects(self._run.history, pattern, request, spellings)
 
 
 def open_tcp_link(run: Run, upstream: str, host: str) -> TcpLink:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
-from unkind.checks.audit import firings, silent_controllers
+from unkind.checks.audit import firings
 from unkind.checks.check import Check
 from unkind.checks.explain import explain
 from unkind.model.errors import HarnessError, Inconclusive, UnkindError, UsageError, Violation, suggest
@@ -19,8 +19,9 @@ _WATCHDOG_PERIOD = 0.25
 
 
 class Referee:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, idle: Callable[[], list[str]]) -> None:
+        """`idle` says which of the started controllers have done nothing, and why."""
+        self._journal, self._idle = journal, idle
         self.watchdogs: list[Callable[[], None]] = []  # each raises if a part of the harness has died
         self.alarms: list[Callable[[], CheckEvent | None]] = []  # built-in checks
         self._standing: list[tuple[Check, Drain]] = []
@@ -87,10 +88,13 @@ class Referee:
         raise Violation(name, message)
 
     def blame_silence(self) -> None:
-        """A wait that ran out says nothing about a controller that was never connected."""
-        history = self._journal.history
-        if not any(firings(history).values()) and (doubt := next(silent_controllers(history), None)):
-            raise Inconclusive(doubt)
+        """A wait that ran out says nothing about a controller that never got to work."""
+        if not any(firings(self._journal.history).values()) and (doubts := self._idle()):
+            raise Inconclusive(doubts[0])
+
+    @property
+    def has_standing_checks(self) -> bool:
+        return bool(self._standing)
 
     def conclude(self) -> None:
         """Records the result of each check that is still standing."""

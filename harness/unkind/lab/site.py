@@ -11,14 +11,12 @@ from unkind.model.errors import HarnessError, UsageError
 from unkind.model.events import ClusterEvent
 from unkind.model.objects import revision_of
 from unkind.model.verdict import Verdict
-from unkind.proxy.route import Route
 from unkind.recorder.recorder import COMMON, Recorder
 
 
 class Site:
     def __init__(self, run: Run, name: str, spec: ClusterSpec) -> None:
         self._run, self.name = run, name
-        self.routes: list[Route] = []
         self._struck: list[str] = []
         self.plane = plane = run.workshop.pool.acquire(spec, run.step)
         run.last_cleanup.callback(self._release)

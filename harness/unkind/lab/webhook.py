@@ -43,7 +43,10 @@ class Webhook:
         self.port: int = port
         self.cert_dir: Path = cert_dir or Path(tempfile.mkdtemp(prefix="webhook-", dir=run.private))
         self._issue_certificate()
-        self._tap = Tap(port, Tasks(run.journal.fail))
+        # To answer the apiserver is work too, though the API does not show it.
+        self._tap = Tap(
+            port, Tasks(run.journal.fail), run.calm.delays, lambda: run.expected_to_work.discard(controller)
+        )
         address = run.background.run(self._tap.start())
         run.cleanup.callback(lambda: run.background.run(self._tap.close()))
         self._tcp = open_tcp_link(run, address, site.plane.webhook_host)

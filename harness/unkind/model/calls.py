@@ -3,17 +3,19 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypedDict
 from urllib.parse import parse_qsl, unquote, unquote_plus
 
 from unkind.model.errors import UsageError, suggest
 from unkind.model.events import Request
-from unkind.model.objects import Object, Selector, labels_of
+from unkind.model.objects import Object, Selector, labels_of, matches_fields
 
 VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
 LEASES = "leases.coordination.k8s.io"
+# Renewed or emitted all the time, by controllers that have nothing left to do.
+CHATTER = (LEASES, "events", "events.events.k8s.io")
 _VERB_OF_METHOD = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update"}
 _NAME_FIELD = re.compile(r"(?:^|,)metadata\.name==?([^,]+)")
 
@@ -27,7 +29,8 @@ class Call:
     subresource: str = ""
     namespace: str = ""
     name: str = ""
-    body: bytes = b""
+    body: bytes = b""  # as sent
+    content: Any = None  # the body as JSON
     labels: Mapping[str, str] | None = None  # of the object, where known
 
     @classmethod
@@ -44,7 +47,7 @@ class Call:
         return call
 
     @classmethod
-    def of(cls, request: Request, *, with_body: bool) -> "Call":
+    def of(cls, request: Request, *, with_body: bool = False) -> "Call":
         """A recorded request, as it was when it was sent."""
         query = dict(parse_qsl(request.path.partition("?")[2]))
         call = cls(
@@ -56,10 +59,17 @@ class Call:
             request.namespace,
             request.name,
         )
-        if with_body and (body := request.body) is not None:
-            call.body = json.dumps(body, separators=(",", ":")).encode()
-            call.labels = labels_of(body) if isinstance(body, dict) else None
+        if with_body:
+            call.read(request.body)
         return call
+
+    def read(self, content: Any) -> None:
+        """Takes the decoded body, with the name and labels of the object if that is what it holds."""
+        self.content = content
+        metadata = content.get("metadata") if isinstance(content, dict) else None
+        if isinstance(metadata, dict) and self.verb in ("create", "update") and not self.subresource:
+            self.name = self.name or str(metadata.get("name") or "")
+            self.labels = labels if isinstance(labels := metadata.get("labels"), dict) else {}
 
     def _locate(self, group: str, parts: list[str]) -> None:
         if parts[0] == "watch" and len(parts) > 1:
@@ -84,6 +94,34 @@ class Call:
     @property
     def is_write(self) -> bool:
         return bool(self.resource) and self.verb not in ("get", "list", "watch")
+
+    @property
+    def is_dry_run(self) -> bool:
+        """A deletion or an eviction says so in its body."""
+        options = self.content if isinstance(self.content, dict) else {}
+        if self.subresource == "eviction":
+            options = options.get("deleteOptions") or {}
+        elif not self.verb.startswith("delete"):
+            options = {}
+        return self.is_write and ("dryRun" in self.query or (isinstance(options, dict) and bool(options.get("dryRun"))))
+
+    @property
+    def question(self) -> tuple[str, str, int]:
+        """Equal for two requests that ask the same."""
+        return self.verb, self.target, hash(self.body)
+
+    def carries(self, obj: Object) -> bool:
+        """Whether the object is among those that this list, watch or deletion of a collection is about."""
+        try:
+            labels = Selector.parse(self.query.get("labelSelector"))
+        except UsageError:
+            return True  # the apiserver knows a syntax or two more
+        return (
+            self.namespace in ("", obj["metadata"].get("namespace"))
+            and self.name in ("", obj["metadata"].get("name"))
+            and labels.matches(labels_of(obj))
+            and matches_fields(obj, self.query.get("fieldSelector", ""))
+        )
 
     def describe(self) -> str:
         if not self.resource:
@@ -145,8 +183,20 @@ class Match:
             values["verb"] = self.verb[0] if len(self.verb) == 1 else list(self.verb)
         return {key: value for key, value in values.items() if value is not None}
 
+    @cached_property
+    def without_selector(self) -> "Match":
+        return replace(self, selector=None)
+
     def describe(self) -> str:
         return " ".join(f"{key}={value}" for key, value in self.given.items() if value != "")
+
+    def strikes(self, call: Call, spellings: frozenset[str]) -> bool:
+        return (self.wants_dry_runs or not call.is_dry_run) and self.selects_request(call, spellings)
+
+    @property
+    def wants_dry_runs(self) -> bool:
+        """A dry run changes nothing, so a fault or a wait passes it over unless the pattern asks for one."""
+        return "dryRun" in f"{self.path} {self.body}"
 
     def selects_request(self, call: Call, spellings: frozenset[str]) -> bool:
         """`spellings` are the names that kubectl accepts for the call's resource."""
@@ -158,7 +208,7 @@ class Match:
             and self.namespace in (None, call.namespace)
             and self.name in (None, call.name)
             and (self.selector is None or self._selects_labels(call))
-            and (self.body is None or bool(re.search(self.body, call.body.decode(errors="replace"))))
+            and (self.body is None or self._selects_body(call.content, call.body))
         )
 
     def selects_stream(self, call: Call, spellings: frozenset[str]) -> bool:
@@ -169,13 +219,26 @@ class Match:
             and (not call.name or self.name in (None, call.name))
         )
 
+    @property
+    def is_about_objects(self) -> bool:
+        return any(term is not None for term in (self.namespace, self.name, self.selector, self.body))
+
+    def names_stream(self, call: Call) -> bool:
+        """Whether the watch itself asks for no more than the objects that are wanted."""
+        return (
+            self.namespace in (None, call.namespace)
+            and self.name in (None, call.name)
+            and (self.selector is None or self._selects_query(call))
+            and self.body is None
+        )
+
     def selects_object(self, obj: Object) -> bool:
         metadata = obj.get("metadata") or {}
         return (
             self.namespace in (None, metadata.get("namespace"))
             and self.name in (None, metadata.get("name"))
             and self._labels.matches(labels_of(obj))
-            and (self.body is None or bool(re.search(self.body, json.dumps(obj, separators=(",", ":")))))
+            and (self.body is None or self._selects_body(obj))
         )
 
     def _covers(self, call: Call, spellings: frozenset[str]) -> bool:
@@ -186,9 +249,17 @@ class Match:
             return False
         return self.path is None or bool(re.search(self.path, unquote_plus(call.target)))
 
+    def _selects_body(self, content: Any, sent: bytes = b"") -> bool:
+        """As it was sent, or as JSON with or without spaces: a recorded body no longer knows which it had."""
+        styles = () if content is None else ((",", ":"), (", ", ": "))
+        texts = (json.dumps(content, separators=style, ensure_ascii=False) for style in styles)
+        pattern = re.compile(self.body or "")
+        return any(map(pattern.search, texts)) or bool(pattern.search(sent.decode(errors="replace")))
+
     def _selects_labels(self, call: Call) -> bool:
-        if call.labels is not None:
-            return self._labels.matches(call.labels)
+        return self._selects_query(call) if call.labels is None else self._labels.matches(call.labels)
+
+    def _selects_query(self, call: Call) -> bool:
         try:
             return self._labels.requirements <= Selector.parse(call.query.get("labelSelector")).requirements
         except UsageError:

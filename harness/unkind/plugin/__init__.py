@@ -37,6 +37,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "explore: a test with no faults, which `unkind explore` may run under its own")
+    if getattr(config.option, "dist", "no") != "no" and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_HeaderRelay(config))
+
+
+class _HeaderRelay:
+    """Under pytest-xdist only the workers collect, so the header comes with their first report."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._shown: set[str] = set()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and (header := getattr(report, "unkind_header", None)) and header not in self._shown:
+            self._shown.add(header)
+            terminal.write_line(header)
 
 
 def session_of(config: pytest.Config) -> "Session":
@@ -77,7 +94,7 @@ class _UnsupportedFile(pytest.File):
 
 
 def pytest_collect_file(file_path: "Path", parent: pytest.Collector) -> pytest.Collector | None:
-    if not file_path.name.endswith(".scenario.yaml"):
+    if not file_path.name.endswith((".scenario.yaml", ".scenario.yml")):
         return None
     if not _is_supported():
         return _UnsupportedFile.from_parent(parent, path=file_path)
@@ -120,3 +137,13 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     # The verdict belongs to the test itself: from a fixture's teardown it would count as an error.
     with item.config.stash[_SESSION].judging(item):
         return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if _SESSION in item.config.stash:
+        item.config.stash[_SESSION].agree(item, call, report)
+    return report

@@ -5,21 +5,20 @@ import re
 import shlex
 import signal
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from types import TracebackType
 
 import pytest
 
 from unkind.lab.backends import Backends
 from unkind.lab.lab import Lab
-from unkind.lab.run import Run, as_exception, verdict_of
+from unkind.lab.run import Run
 from unkind.lab.workshop import Workshop, default_out
-from unkind.model.errors import Inconclusive, NeedsRealKubelet, UnkindError, UsageError
-from unkind.model.events import CheckEvent
-from unkind.model.verdict import Verdict
+from unkind.model.errors import UsageError
+from unkind.plugin.verdicts import JudgedTest
 from unkind.report import index
-from unkind.report.rundir import REPORT, FolderNames
+from unkind.report.rundir import FolderNames
 from unkind.settings import Settings
 from unkind.tools import catalog
 
@@ -43,11 +42,14 @@ class Session:
         self._workshop: Workshop | None = None
         self._folders = FolderNames()
         self._runs: set[Path] = set()
+        self._header = ""
+        self._open: dict[pytest.Item, JudgedTest] = {}
         if capture := config.pluginmanager.getplugin("capturemanager"):
             catalog.show_progress = capture.global_and_fixture_disabled
 
     def header(self) -> str:
-        return f"unkind: {self._backends.describe()}"
+        self._header = self._header or f"unkind: {self._backends.describe()}"
+        return self._header
 
     @property
     def options(self) -> list[str]:
@@ -58,34 +60,28 @@ class Session:
 
     def lab_for(self, item: pytest.Item) -> Iterator[Lab]:
         self._workshop = self._workshop or Workshop(self._backends)
-        test = re.sub(r"\[(round|job)[0-9]+\]$|(?<=\[)round[0-9]+-|-round[0-9]+(?=\]$)", "", item.nodeid)
-        command = shlex.join(["pytest", test, *self.options])
+        name = re.sub(r"\[(round|job)[0-9]+\]$|(?<=\[)round[0-9]+-|-round[0-9]+(?=\]$)", "", item.nodeid)
+        command = shlex.join(["pytest", name, *self.options])
         run = item.stash[RUN] = Run(self._workshop, item.nodeid, self.folder_for(item), command)
         self._runs.add(run.directory.path)
+        test = self._open[item] = JudgedTest(item, run)
         try:
             with _sigterm_interrupts():
                 yield Lab(run)
         finally:
-            if run.outcome is None:
-                run.finish(Inconclusive("The test did not run, because its set-up failed or was interrupted."))
-            del item.stash[RUN]
+            test.release()
 
-    @contextlib.contextmanager
-    def judging(self, item: pytest.Item) -> Iterator[None]:
-        __tracebackhide__ = True
-        try:
-            yield
-        except (NeedsRealKubelet, pytest.skip.Exception) as reason:
-            self._finish(item, Inconclusive(f"The test was skipped: {reason}"), is_skip=True)
-            if isinstance(reason, NeedsRealKubelet):
-                pytest.skip(str(reason))
-            raise
-        except BaseException as error:
-            self._finish(item, AssertionError(error.msg) if isinstance(error, pytest.fail.Exception) else error)
-            if isinstance(error, UnkindError):
-                _end_traceback_at_the_test(error)
-            raise
-        self._finish(item, None)
+    def judging(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
+        return self._open[item].judging() if item in self._open else contextlib.nullcontext()
+
+    def agree(self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
+        if item not in self._open:
+            return
+        self._open[item].agree(call, report)
+        if report.when == "setup" and hasattr(self._config, "workerinput"):
+            vars(report)["unkind_header"] = self.header()
+        if report.when == "teardown":
+            del self._open[item], item.stash[RUN]
 
     def conclude(self, reported: set[str]) -> list[str]:
         """Closes the session, and returns its last lines."""
@@ -94,40 +90,27 @@ class Session:
             "unkind.plugin.batches"
         )
         if runs and not is_delegated:
+            lines += self._other_versions(runs)
             with contextlib.suppress(OSError):  # each run has reported a full disk already
                 index.summarize_for_github(runs)
                 if page := index.write_index(runs[0].parent, index.entries(runs)):
                     lines.append(f"unkind: the runs are listed in {page}")
         return lines
 
+    def _other_versions(self, runs: list[Path]) -> list[str]:
+        """A test, a kind configuration or an existing cluster may have a version other than the header's."""
+        ran = Counter(version for run in runs for version in index.kubernetes_versions(run))
+        if all(f"kubernetes {version} " in self.header() for version in ran):
+            return []
+        return [f"unkind: ran on kubernetes {', '.join(f'{version} ({ran[version]}x)' for version in sorted(ran))}"]
+
     def close(self) -> list[str]:
         """Returns how to reach the clusters that stay up."""
         catalog.show_progress = contextlib.nullcontext
+        while self._open:  # an interrupted test gets no report of its teardown
+            self._open.popitem()[1].close()
         workshop, self._workshop = self._workshop, None
         return workshop.close() if workshop else []
-
-    def _finish(self, item: pytest.Item, error: BaseException | None, *, is_skip: bool = False) -> None:
-        __tracebackhide__ = True
-        if (run := item.stash.get(RUN, None)) is None:
-            return
-        outcome, report = run.finish(error), run.directory.path / REPORT
-        item.user_properties += [("unkind_verdict", str(outcome.verdict)), ("unkind_run", str(run.directory.path))]
-        if report.exists():
-            item.user_properties.append(("unkind_report", str(report)))
-        if outcome.verdict == Verdict.PASS or is_skip:
-            return
-        pointer = f"report: {report if report.exists() else 'none could be written'}"
-        item.add_report_section("call", "unkind", f"verdict: {outcome.verdict}\n{pointer}")
-        if error is None or (isinstance(error, Exception) and verdict_of(error) != outcome.verdict):
-            error = as_exception(outcome, run.history.of(CheckEvent))
-            error.add_note(pointer)
-            raise error
-        if isinstance(error, Exception) and outcome.verdict == Verdict.ERROR:
-            # A request that failed is the symptom, and a dead etcd the cause.
-            for cause in outcome.message.split("\n\n"):
-                if cause not in f"{type(error).__name__}: {error}":
-                    error.add_note(cause)
-        error.add_note(pointer)
 
 
 @contextlib.contextmanager
@@ -143,16 +126,3 @@ def _sigterm_interrupts() -> Iterator[None]:
     finally:
         if is_free:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def _end_traceback_at_the_test(error: UnkindError) -> None:
-    """The message says it all, and the harness's frames would bury the line that the user wrote."""
-    entry = error.__traceback__
-    while entry and entry.tb_next:
-        if not _is_ours(entry) and _is_ours(entry.tb_next) and not _is_ours(entry.tb_next, "unkind.plugin"):
-            entry.tb_next = None
-        entry = entry.tb_next
-
-
-def _is_ours(entry: TracebackType, package: str = "unkind.") -> bool:
-    return str(entry.tb_frame.f_globals.get("__name__")).startswith(package)

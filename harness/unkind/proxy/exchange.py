@@ -1,7 +1,7 @@
 """One request, from its arrival to its answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Hashable, Iterator
 
 import aiohttp
 import orjson
@@ -9,15 +9,13 @@ from aiohttp import web
 from yarl import URL
 
 from unkind.kube.streaming import NETWORK_ERRORS, batches_of_lines
-from unkind.model.calls import Call
+from unkind.model.calls import CHATTER, Call
 from unkind.model.events import Request
-from unkind.model.objects import Object, revision_of
-from unkind.proxy import past, upgrade, wire
+from unkind.model.objects import revision_of
+from unkind.proxy import bodies, past, upgrade, wire
 from unkind.proxy.route import Route, Upstream
-from unkind.proxy.rules import Rule
+from unkind.proxy.rules import Rule, due
 from unkind.proxy.watch import WatchStream
-
-_LARGEST_RECORDED_BODY = 256 << 10
 
 
 async def serve(route: Route, request: web.BaseRequest) -> web.StreamResponse:
@@ -46,6 +44,8 @@ class Exchange:
     def __init__(self, route: Route, request: web.BaseRequest, upstream: Upstream, body: bytes) -> None:
         self._route, self._request, self._upstream = route, request, upstream
         call = self._call = Call.parse(request.method, request.raw_path, body)
+        if body and call.is_write and not wire.is_opaque(call):
+            call.read(bodies.read(body, request.headers.get("Content-Type", ""), route.kubernetes))
         self._spellings: frozenset[str] = frozenset()
         self._is_recorded = False
         self._event = Request(
@@ -87,41 +87,43 @@ class Exchange:
         route, call = self._route, self._call
         if call.resource:
             self._spellings = await route.observer.notice(call.resource)
-        if route.rules or route.triggers:
-            metadata = wire.metadata_of(call.body) if call.verb in ("create", "update") else {}
-            self._event.name = call.name = call.name or str(metadata.get("name") or "")
-            if call.verb in ("create", "update") and not call.subresource:
-                call.labels = metadata.get("labels") or {}
-            elif call.name:
-                call.labels = route.observer.labels(call.resource, call.namespace, call.name)
-        for trigger in tuple(route.triggers):
-            if trigger.match.selects_request(call, self._spellings):
-                if trigger.running is None and trigger.occurrences.take():
-                    trigger.running = asyncio.ensure_future(trigger.action())
-                if trigger.running:
-                    await asyncio.shield(trigger.running)
+        if (route.rules or route.triggers) and call.name and call.labels is None:
+            call.labels = route.observer.labels(call.resource, call.namespace, call.name)
+        triggers = [trigger for trigger in route.triggers if trigger.match.strikes(call, self._spellings)]
+        for trigger in triggers:
+            if trigger.running is None and trigger.occurrences.take():
+                trigger.running = asyncio.ensure_future(trigger.action())
+        for trigger in triggers:
+            if trigger.running:
+                await asyncio.shield(trigger.running)
 
-    def _firing(self, *kinds: str) -> Iterator[Rule]:
-        for rule in tuple(self._route.rules):
-            is_due = rule.kind in kinds and rule in self._route.rules
-            if is_due and rule.match.selects_request(self._call, self._spellings) and rule.occurrences.take():
+    def _due(self, *kinds: str) -> list[Rule]:
+        return due((rule for rule in self._route.rules if rule.kind in kinds), self._call, self._spellings)
+
+    def _striking(self, rules: list[Rule]) -> Iterator[Rule]:
+        for rule in rules:
+            if rule in self._route.rules and rule.occurrences.strike():
                 self._event.faults.append(rule.name)
                 yield rule
 
     async def _intercept(self) -> web.StreamResponse | None:
-        for rule in self._firing("hold-request", "delay-request", "fail-request"):
-            gate = rule.gate
-            rule.fire(self._call.describe())
+        call = self._call
+        rules = self._due("hold-request", "delay-request", "fail-request")
+        for rule in self._striking(sorted(rules, key=lambda rule: rule.kind == "fail-request")):
+            gate, delay = rule.gate, rule.settings.get("delay")
+            if delay is not None and call.resource not in CHATTER:
+                self._route.delays.add(rule.name, call.describe(), delay, (rule.name, call.question))
+            rule.fire(call.describe())
             if rule.kind == "fail-request":
                 return self._refusal(rule)
-            if not await gate.wait(rule.settings.get("delay")):
+            if not await gate.wait(delay):
                 return _dropped(self._request)
         return None
 
     async def _sabotage(self) -> web.StreamResponse | None:
         """For the faults that strike once the apiserver has said yes."""
         if 200 <= self._event.upstream_status < 300:
-            for rule in self._firing("lose-response", "crash-after"):
+            for rule in self._striking(self._due("lose-response", "crash-after")):
                 if rule.settings.get("status"):
                     rule.fire(self._call.describe())
                     return self._refusal(rule)
@@ -189,16 +191,14 @@ class Exchange:
                 self._route.observer.created(call.resource, answer)
         if sabotaged := await self._sabotage():
             return sabotaged
-        self._record(response.status)
+        self._record(response.status, len(data))
         return web.Response(status=response.status, body=data, headers=wire.response_headers(response.headers.items()))
 
     def _stale_revision(self) -> int | None:
-        for rule in self._route.rules:
-            is_due = rule.kind == "stale-list" and past.allows_stale(self._call, rule.revision)
-            if is_due and rule.match.selects_request(self._call, self._spellings) and rule.occurrences.take():
-                self._event.faults.append(rule.name)
-                rule.fire(f"{self._call.describe()} as of revision {rule.revision}")
-                return rule.revision
+        rules = (r for r in self._route.rules if r.kind == "stale-list" and past.allows_stale(self._call, r.revision))
+        for rule in self._striking(due(rules, self._call, self._spellings)):
+            rule.fire(f"{self._call.describe()} as of revision {rule.revision}")
+            return rule.revision
         return None
 
     async def _stream(self) -> web.StreamResponse:
@@ -211,7 +211,7 @@ class Exchange:
             return sabotaged
         answer = await self._begin_answer(response.status, wire.response_headers(response.headers.items()))
         async for chunk in response.content.iter_any():
-            self._route.traffic.note("reply")
+            self._note_reply(len(chunk), (self._call.question, hash(chunk)))
             await answer.write(chunk)
         return answer
 
@@ -240,17 +240,16 @@ class Exchange:
             return answer
 
     async def _deliver(self, answer: web.StreamResponse, source: AsyncIterator[list[bytes]]) -> None:
-        async def write(data: bytes) -> None:
-            route.traffic.note("reply")
+        async def write(data: bytes, is_news: bool) -> None:
+            self._note_reply(len(data), None, is_news=is_news)
             await answer.write(data)
 
-        route = self._route
-        watch = WatchStream(self._call, self._spellings, route.rules, route.journal, self._event.seq)
-        route.watches.add(watch)
+        watch = WatchStream(self._call, self._spellings, self._route, self._event.seq)
+        self._route.watches.append(watch)
         try:
-            await watch.relay(source, write, route.on_watching)
+            await watch.relay(source, write)
         finally:
-            route.watches.discard(watch)
+            self._route.watches.remove(watch)
 
     async def _begin_answer(self, status: int, headers: list[tuple[str, str]]) -> web.StreamResponse:
         answer = web.StreamResponse(status=status, headers=headers)
@@ -258,17 +257,20 @@ class Exchange:
         self._record(status)
         return answer
 
-    def _record(self, status: int) -> None:
+    def _record(self, status: int, size: int = 0) -> None:
         if self._is_recorded:
             return
         self._is_recorded = True
         self._event.status = status
         if status:
-            self._route.traffic.note("reply")
-        body: Object | None = None
-        if self._call.is_write and not wire.is_opaque(self._call) and len(self._call.body) <= _LARGEST_RECORDED_BODY:
-            body = wire.parse_json(self._call.body)
-        self._route.journal.add(self._event, body)
+            self._note_reply(size, self._call.question)
+        self._route.journal.add(self._event, self._call.content)
+
+    def _note_reply(self, size: int, question: Hashable, *, is_news: bool = True) -> None:
+        route, call = self._route, self._call
+        if route.traffic.listeners:
+            what = f"the answer to {call.describe()}" if is_news and call.resource not in CHATTER else None
+            route.traffic.replied(self._request.transport, size, what, question and (id(route), question))
 
 
 async def _lines(first: list[bytes], response: aiohttp.ClientResponse | None) -> AsyncIterator[list[bytes]]:

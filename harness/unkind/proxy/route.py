@@ -14,6 +14,7 @@ from aiohttp import web
 from unkind.kube.connection import Connection
 from unkind.kube.streaming import open_session
 from unkind.model.calls import Call
+from unkind.model.delays import Delays
 from unkind.model.objects import Object
 from unkind.proxy.rules import Rule, Trigger
 from unkind.proxy.tunnel import Traffic
@@ -51,17 +52,20 @@ class Route:
         connection: Connection,
         observer: Observer,
         journal: Journal,
+        delays: Delays,
+        kubernetes: str,
         crash: Callable[[], Awaitable[None]],
     ) -> None:
         self.controller, self.cluster, self.connection = controller, cluster, connection
         self.observer, self.journal, self.crash = observer, journal, crash
         self.token = secrets.token_urlsafe(24)
         self.identity: str | None = None  # a ServiceAccount's token; without one, the test's own credentials
-        self.traffic = Traffic()
+        self.traffic = Traffic(delays)
+        self.delays, self.kubernetes = delays, kubernetes
         self.tasks = Tasks(journal.fail)
         self.rules: list[Rule] = []
         self.triggers: list[Trigger] = []
-        self.watches: set[WatchStream] = set()
+        self.watches: list[WatchStream] = []
         self.compactions: list[Rule] = []  # outlive their healing
         self.arrivals = 0
         self.writes_in_flight = 0
@@ -110,36 +114,49 @@ class Route:
 
     def add(self, rule: Rule) -> None:
         self.rules.append(rule)
-        if rule.kind == "expire-watch":
-            self._expire(rule, [watch for watch in self.watches if not watch.is_listing])
-        elif rule.kind == "silence-watch":
-            for watch in self.watches:
-                if watch.is_selected_by(rule) and rule.occurrences.take():
-                    watch.silence(rule.gate)
-                    rule.fire("silenced an open watch")
+        self.strike(
+            rule, [watch for watch in self.watches if watch.is_selected_by(rule) and rule.is_wanted(watch.call)]
+        )
+        if rule.kind == "silence-watch":
+            rule.candidates = list(self.watches)
 
     def remove(self, rule: Rule) -> None:
         self.rules.remove(rule)
         if rule.kind == "hold-watch" and rule.revision:
-            self._compact(
-                rule, [watch for watch in self.watches if watch.is_selected_by(rule) and not watch.is_listing]
-            )
+            selected = (watch for watch in self.watches if watch.is_selected_by(rule) and not watch.is_listing)
+            self._compact(rule, [watch for watch in selected if rule.ages(watch.call)])
         rule.open_gate(passes=True)
 
     def on_watching(self, watch: WatchStream) -> None:
         for rule in self.rules:
-            if rule.kind == "expire-watch":
-                self._expire(rule, [watch])
+            if rule.kind == "expire-watch" and watch.is_selected_by(rule) and rule.is_wanted(watch.call):
+                self.strike(rule, [watch])
+
+    def strike(self, rule: Rule, watches: list[WatchStream]) -> None:
+        """For the faults that strike whole watches."""
+        if rule.kind == "expire-watch":
+            watches = [watch for watch in watches if not watch.is_listing]
+            if watches and rule.occurrences.take():
+                rule.resources.update(watch.call.resource for watch in watches)
+                self._compact(rule, watches)
+                rule.fire(f"expired {len(watches)} open watch(es)")
+        elif rule.kind == "silence-watch":
+            for watch in watches:
+                rule.counted.add(watch)
+                if rule.occurrences.take():
+                    watch.silence(rule.gate)
+                    rule.fire("silenced an open watch")
+
+    def on_event(self, rule: Rule, watch: WatchStream) -> None:
+        """A watch is about to carry an object that the rule is after."""
+        if rule.kind == "expire-watch" or (watch in rule.candidates and watch not in rule.counted):
+            self.strike(rule, [watch])
 
     def compacted_at(self, call: Call, spellings: frozenset[str]) -> int:
-        selecting = (rule for rule in self.compactions if rule.match.selects_stream(call, spellings))
+        selecting = (
+            rule for rule in self.compactions if rule.match.selects_stream(call, spellings) and rule.ages(call)
+        )
         return max((rule.revision for rule in selecting), default=0)
-
-    def _expire(self, rule: Rule, watches: list[WatchStream]) -> None:
-        selected = [watch for watch in watches if watch.is_selected_by(rule)]
-        if selected and rule.occurrences.take():
-            self._compact(rule, selected)
-            rule.fire(f"expired {len(selected)} open watch(es)")
 
     def _compact(self, rule: Rule, watches: list[WatchStream]) -> None:
         if rule not in self.compactions:
@@ -148,5 +165,5 @@ class Route:
             watch.expire(f"too old resource version (compacted at {rule.revision})")
 
     def _accept(self) -> asyncio.Protocol:
-        self.traffic.note("connection")
+        self.traffic.connected()
         return self._http()

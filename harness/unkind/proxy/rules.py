@@ -1,23 +1,33 @@
 """A fault while it is in force on a route. Free of I/O."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
-from unkind.model.calls import Match
+from unkind.model.calls import Call, Match
 from unkind.model.fault import Fault
 
 
 class Occurrences:
-    """Picks from the things that match: from the nth on, so many times."""
+    """Picks from the things that match. `nth` counts all of them, and `times` alone counts those that were struck."""
 
     def __init__(self, match: Match) -> None:
-        self._first = match.nth or 1
-        self._times = match.times or (1 if match.nth else None)
-        self._seen = 0
+        self._nth, self._times = match.nth, match.times
+        self._seen = self._struck = 0
+        # Where only one fault can strike, the one that has the fewest other chances goes first.
+        self.rank = (match.nth is None, match.times is None)
+
+    def see(self) -> bool:
+        """Counts a match, and says whether it is one to strike."""
+        self._seen += 1
+        return self._nth is None or self._nth <= self._seen < self._nth + (self._times or 1)
+
+    def strike(self) -> bool:
+        """Uses up one of its times, if any is left."""
+        self._struck += 1
+        return self._times is None or self._struck <= self._times
 
     def take(self) -> bool:
-        self._seen += 1
-        return self._seen >= self._first and (self._times is None or self._seen < self._first + self._times)
+        return self.see() and self.strike()
 
 
 class Gate:
@@ -51,12 +61,26 @@ class Rule:
         self.occurrences = Occurrences(fault.match)
         self.gate = Gate()
         self.held: set[tuple[str, int]] = set()  # watch events, to be held again if a new watch replays them
+        self.resources: set[str] = set()  # of the watches that it has struck
+        self.candidates: list[object] = []  # the watches that were open at its injection
+        self.counted: set[object] = set()
+        self.is_wanted: Callable[[Call], bool] = lambda call: True  # whether a watch carries an object that matches
         self.revision = 0  # of the cluster at injection, for the faults that need it
+
+    def ages(self, call: Call) -> bool:
+        """A fault that is after certain objects leaves the past of other resources alone."""
+        return not self.match.is_about_objects or call.resource in self.resources
 
     def open_gate(self, *, passes: bool) -> None:
         gate, self.gate = self.gate, Gate()
         self.held.clear()
         gate.open(passes=passes)
+
+
+def due(rules: Iterable[Rule], call: Call, spellings: frozenset[str]) -> list[Rule]:
+    """Every rule counts the request before any of them acts, so that the order of injection changes no count."""
+    counted = [rule for rule in rules if rule.match.strikes(call, spellings) and rule.occurrences.see()]
+    return sorted(counted, key=lambda rule: rule.occurrences.rank)
 
 
 class Trigger:

@@ -1,17 +1,19 @@
 """Sits between Toxiproxy and a webhook, because Toxiproxy does not say whether a toxic met any traffic."""
 
 import asyncio
+from collections.abc import Callable
 
+from unkind.model.delays import Delays
 from unkind.proxy.tunnel import End, Traffic
 from unkind.system.background import Tasks
 from unkind.system.ports import LOOPBACK
 
 
 class Tap:
-    def __init__(self, port: int, tasks: Tasks) -> None:
-        self._port, self._tasks = port, tasks
+    def __init__(self, port: int, tasks: Tasks, delays: Delays, on_answer: Callable[[], None]) -> None:
+        self._port, self._tasks, self._on_answer = port, tasks, on_answer
         self._open: set[End] = set()
-        self.traffic = Traffic()
+        self.traffic = Traffic(delays)
         self.traffic.open_connections = self._open.__len__
 
     async def start(self) -> str:
@@ -24,16 +26,18 @@ class Tap:
 
     def _accept(self) -> End:
         caller = End()
-        self.traffic.note("connection")
+        self.traffic.connected()
         self._tasks.spawn(self._relay(caller))
         return caller
 
     async def _relay(self, caller: End) -> None:
+        def answered(data: bytes) -> None:
+            self._on_answer()
+            self.traffic.replied(caller, len(data), "a webhook's answer")
+
         self._open.add(caller)
         try:
-            _, webhook = await asyncio.get_running_loop().create_connection(
-                lambda: End(lambda: self.traffic.note("reply")), LOOPBACK, self._port
-            )
+            _, webhook = await asyncio.get_running_loop().create_connection(lambda: End(answered), LOOPBACK, self._port)
             caller.join(webhook)
             await caller.closed.wait()
         except OSError:

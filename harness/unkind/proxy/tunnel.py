@@ -1,27 +1,69 @@
 """Passing bytes between two connections unread, and noting that there were some."""
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import cast
+
+from unkind.model.delays import Delays
+
+# Upper estimates of what TLS and HTTP add.
+_HANDSHAKE_BYTES, _HEAD_BYTES = 3000, 500
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    latency: float = 0
+    bytes_per_second: float = math.inf
 
 
 class Traffic:
-    """What is known of the connections behind a Toxiproxy link; it tells whether a TCP fault met any."""
+    """What passes behind a Toxiproxy link, which itself tells neither whether a toxic met any, nor what it holds."""
 
-    def __init__(self) -> None:
+    def __init__(self, delays: Delays) -> None:
         self.open_connections: Callable[[], int] = lambda: 0
         self.listeners: list[Callable[[str], None]] = []
+        self.slowdowns: dict[str, Slowdown] = {}  # by fault; replaced whole, as another thread reads it
+        self._delays = delays
+        self._busy_until: dict[tuple[str, int], float] = {}
 
-    def note(self, what: str) -> None:
-        """`what` is "connection" for a new one, or "reply" for bytes on their way back."""
+    def connected(self) -> None:
+        self._tell("connection")
+        self._delay("a handshake", _HANDSHAKE_BYTES, None, is_handshake=True)
+
+    def replied(self, connection: object, size: int, what: str | None, question: Hashable = None) -> None:
+        """`what` is None for a reply that nobody need wait for."""
+        self._tell("reply")
+        self._delay(what, size + _HEAD_BYTES, connection, question)
+
+    def _tell(self, what: str) -> None:
         for listener in tuple(self.listeners):
             listener(what)
+
+    def _delay(
+        self, what: str | None, size: int, connection: object, question: Hashable = None, *, is_handshake: bool = False
+    ) -> None:
+        if not (slowdowns := self.slowdowns):
+            return
+        arrives = now = self._delays.now()
+        for fault, slowdown in slowdowns.items():
+            arrives += slowdown.latency
+            if slowdown.bytes_per_second < math.inf:
+                queue = (fault, id(connection))
+                free = self._busy_until.get(queue, 0) if connection else 0
+                arrives = self._busy_until[queue] = max(arrives, free) + size / slowdown.bytes_per_second
+        if what:
+            slowest = max(
+                slowdowns, key=lambda fault: slowdowns[fault].latency + size / slowdowns[fault].bytes_per_second
+            )
+            self._delays.add(slowest, what, arrives - now, question, is_handshake=is_handshake)
 
 
 class End(asyncio.Protocol):
     """One of two joined connections. What arrives before the other is there waits for it."""
 
-    def __init__(self, on_data: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, on_data: Callable[[bytes], None] = lambda data: None) -> None:
         self.closed = asyncio.Event()
         self._on_data = on_data
         self._early: list[bytes] = []
@@ -39,7 +81,7 @@ class End(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        self._on_data()
+        self._on_data(data)
         if self._peer is None:
             self._early.append(data)
         elif not self._peer.transport.is_closing():

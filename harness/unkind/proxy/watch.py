@@ -6,15 +6,18 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from unkind.model.calls import Call
+from unkind.model.calls import CHATTER, Call
+from unkind.model.delays import Delays
 from unkind.model.events import Delivery
-from unkind.model.objects import Object, revision_of
+from unkind.model.objects import revision_of
 from unkind.proxy import wire
 from unkind.proxy.rules import Gate, Rule
 from unkind.system.journal import Journal
 
 INITIAL_EVENTS_END = "k8s.io/initial-events-end"
+_ON_EVENTS = ("hold-watch", "delay-watch", "expire-watch", "silence-watch")
 
 
 @dataclass(slots=True)
@@ -24,15 +27,20 @@ class _Pending:
     waits: list[tuple[Gate, float | None]] = field(default_factory=list)  # each until it opens, or a deadline
 
 
+class Way(Protocol):
+    """The route, as a watch needs it."""
+
+    rules: list[Rule]
+    journal: Journal
+    delays: Delays
+
+    def on_watching(self, watch: "WatchStream") -> None: ...
+    def on_event(self, rule: Rule, watch: "WatchStream") -> None: ...
+
+
 class WatchStream:
-    def __init__(self, call: Call, spellings: frozenset[str], rules: list[Rule], journal: Journal, seq: int) -> None:
-        self._call, self._spellings, self._rules, self._journal, self._seq = (
-            call,
-            spellings,
-            rules,
-            journal,
-            seq,
-        )
+    def __init__(self, call: Call, spellings: frozenset[str], way: Way, seq: int) -> None:
+        self.call, self._spellings, self._way, self._seq = call, spellings, way, seq
         self.is_listing = call.is_streaming_list
         self._queue: deque[_Pending] = deque()
         self._silences: list[Gate] = []
@@ -42,7 +50,7 @@ class WatchStream:
         self._pause: asyncio.Task[bool] | None = None
 
     def is_selected_by(self, rule: Rule) -> bool:
-        return not self._ended and rule.match.selects_stream(self._call, self._spellings)
+        return not self._ended and rule.match.selects_stream(self.call, self._spellings)
 
     def silence(self, gate: Gate) -> None:
         self._silences.append(gate)
@@ -60,14 +68,9 @@ class WatchStream:
                 task.cancel()
         self._wake.set()
 
-    async def relay(
-        self,
-        source: AsyncIterator[list[bytes]],
-        write: Callable[[bytes], Awaitable[None]],
-        on_watching: Callable[["WatchStream"], None],
-    ) -> None:
+    async def relay(self, source: AsyncIterator[list[bytes]], write: Callable[[bytes, bool], Awaitable[None]]) -> None:
         """Returns when the watch has ended; raises what cut it off upstream, after the events before that."""
-        reader = self._reader = asyncio.create_task(self._read(source, on_watching))
+        reader = self._reader = asyncio.create_task(self._read(source))
         reader.add_done_callback(lambda _: self._wake.set())
         try:
             while self._queue or not reader.done() or self._obstacle():
@@ -75,7 +78,7 @@ class WatchStream:
                     self._pause = asyncio.create_task(obstacle[0].wait(obstacle[1]))
                     await asyncio.wait([self._pause])
                 elif self._queue:
-                    await write(self._take_due())
+                    await write(*self._take_due())
                 else:
                     self._wake.clear()
                     await self._wake.wait()
@@ -98,16 +101,19 @@ class WatchStream:
                 return gate, remaining
         return None
 
-    def _take_due(self) -> bytes:
+    def _take_due(self) -> tuple[bytes, bool]:
+        """The events, and whether any of them is more than a bookmark."""
         due = []
         while self._queue and not self._obstacle():
             due.append(self._queue.popleft())
-        self._journal.add_deliveries([pending.delivery for pending in due])
-        return b"\n".join([pending.line for pending in due]) + b"\n"
+        self._way.journal.add_deliveries([pending.delivery for pending in due])
+        return b"\n".join([pending.line for pending in due]) + b"\n", any(
+            each.delivery.action != "BOOKMARK" for each in due
+        )
 
-    async def _read(self, source: AsyncIterator[list[bytes]], on_watching: Callable[["WatchStream"], None]) -> None:
+    async def _read(self, source: AsyncIterator[list[bytes]]) -> None:
         if not self.is_listing:
-            on_watching(self)
+            self._way.on_watching(self)
         async for lines in source:
             for line in lines:
                 if self._ended:
@@ -116,7 +122,7 @@ class WatchStream:
                 self._enqueue(line)
                 if was_listing and not self.is_listing:
                     await self._flushed()
-                    on_watching(self)
+                    self._way.on_watching(self)
             self._wake.set()
 
     async def _flushed(self) -> None:
@@ -140,19 +146,24 @@ class WatchStream:
         if action == "BOOKMARK":
             self.is_listing = self.is_listing and INITIAL_EVENTS_END not in (metadata.get("annotations") or {})
         elif action != "ERROR" and not self.is_listing:
-            for rule in self._rules:
-                if rule.kind in ("hold-watch", "delay-watch"):
-                    self._apply(rule, pending, obj)
-        self._queue.append(pending)
+            for rule in self._way.rules:
+                if rule.kind in _ON_EVENTS and self.is_selected_by(rule) and rule.match.selects_object(obj):
+                    self._apply(rule, pending)
+        if not self._ended:  # otherwise the event has just been lost to an expiry
+            self._queue.append(pending)
 
-    def _apply(self, rule: Rule, pending: _Pending, obj: Object) -> None:
-        if not (self.is_selected_by(rule) and rule.match.selects_object(obj)):
-            return
-        event = pending.delivery
-        identity = (self._call.resource, event.revision)
-        if identity in rule.held or rule.occurrences.take():
-            if rule.kind == "hold-watch":
+    def _apply(self, rule: Rule, pending: _Pending) -> None:
+        event, resource = pending.delivery, self.call.resource
+        identity = (resource, event.revision)
+        if rule.kind in ("expire-watch", "silence-watch"):
+            if rule.match.is_about_objects:
+                self._way.on_event(rule, self)
+        elif identity in rule.held or rule.occurrences.take():
+            what = f"{event.action} {resource}/{event.name}"
+            rule.resources.add(resource)
+            if (delay := rule.settings.get("delay")) is None:
                 rule.held.add(identity)
-            delay = rule.settings.get("delay")
+            elif resource not in CHATTER:
+                self._way.delays.add(rule.name, f"the event {what}", delay)
             pending.waits.append((rule.gate, None if delay is None else time.monotonic() + delay))
-            rule.fire(f"{event.action} {self._call.resource}/{event.name}")
+            rule.fire(what)

@@ -43,6 +43,13 @@ def _entry(folder: Path) -> Entry:
         return Entry(folder.name, "error", CUT_SHORT, "", folder)
 
 
+def kubernetes_versions(folder: Path) -> set[str]:
+    try:
+        return {cluster["kubernetes"] for cluster in json.loads((folder / RESULT).read_text())["clusters"]}
+    except (OSError, ValueError, KeyError):
+        return set()  # the run was cut short, as its entry says
+
+
 def write_index(folder: Path, runs: list[Entry]) -> Path | None:
     """Leaves an index.html that is not ours alone."""
     path = folder / INDEX

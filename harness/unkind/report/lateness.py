@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from unkind.checks.quiet import CHATTER
-from unkind.model.calls import Call
+from unkind.model.calls import CHATTER, Call
 from unkind.model.events import Change, Delivery, Event, ProcessEvent, Request
 from unkind.model.history import History
 from unkind.model.objects import Selector, labels_of, matches_fields

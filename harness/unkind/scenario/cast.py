@@ -154,6 +154,7 @@ class Cast:
             service_account=spec.get("serviceAccount"),
             on_exit=spec.get("onExit", "fail"),
             start=False,
+            allow_idle=spec.get("allowIdle", False),
         )
         for cluster, variable in spec.get("links", {}).items():
             controller._launch.env[variable] = str(controller.link(stage.clusters[cluster]).kubeconfig)

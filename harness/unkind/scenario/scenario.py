@@ -17,6 +17,7 @@ from unkind.settings import existing_file
 from unkind.system.yamlfile import read_documents
 
 SUFFIX = ".scenario.yaml"
+SUFFIXES = (SUFFIX, ".scenario.yml")
 _MOST_PROBLEMS = 10
 _AFTER_A_TEST = ("heal", "settle", "eventually", "consistently", "tally", "idle")
 
@@ -28,7 +29,9 @@ class Scenario:
         self.document = _only_document(path) if document is None else document
         self._problems = shape.problems(self.document)
         self._raise_problems()
-        self.name: str = self.document.get("name", path.name.removesuffix(SUFFIX))
+        self.name: str = self.document.get(
+            "name", path.stem.removesuffix(".scenario") if path.name.endswith(SUFFIXES) else path.name
+        )
         self.cast = Cast(self.document, path.absolute().parent)
         self._steps = Steps(self.cast)
         self._actions: list[tuple[shape.Place, Action]] = []
@@ -59,7 +62,8 @@ class Scenario:
                 raise ApiError(error.status, f"{self._where(place)}: {error}") from None
             except UsageError as error:
                 raise UsageError(f"{self._where(place)}: {error}") from None
-        for name in self.cast.controllers.keys() - self._steps.started:
+        needed = {name for name, spec in self.cast.controllers.items() if not spec.get("allowIdle")}
+        for name in needed - self._steps.started:
             raise Inconclusive(f"Controller '{name}' was never started, so nothing was tested. Add '- start: {name}'.")
 
     def run_in_pytest(self, folder: Path, options: list[str]) -> Outcome:

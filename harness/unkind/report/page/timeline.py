@@ -4,8 +4,8 @@ import heapq
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from unkind.checks.quiet import CHATTER
 from unkind.model import events
+from unkind.model.calls import CHATTER
 from unkind.model.events import Change, Delivery, Event, FaultEvent, ProcessEvent, Request
 from unkind.model.history import History
 from unkind.model.text import show
