@@ -5,7 +5,18 @@ from importlib import import_module
 
 from bench.figure import Unmeasurable
 
-BENCHMARKS = ("clusters", "traffic", "recording", "leaks", "startup", "suite", "explore", "report", "topology")
+BENCHMARKS = (
+    "clusters",
+    "traffic",
+    "recording",
+    "checks",
+    "leaks",
+    "startup",
+    "suite",
+    "explore",
+    "report",
+    "topology",
+)
 
 
 def main(wanted: list[str]) -> int:

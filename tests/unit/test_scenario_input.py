@@ -52,6 +52,7 @@ steps:
         ("name: lost", "delay: 1s", 11, "takes no 'delay'"),
         ("verb: create", "verb: craete", 14, "Did you mean 'create'?"),
         ("resource: jobs}", "path: '('}", 14, "regular expression"),
+        ("equals: b", "equals: ", 17, "'equals' is empty"),
         ("10s", "10 seconds", 17, "is not a duration"),
         ("within: 10s", "for: 10s", 17, "no key 'for'"),
         ("await: lost", "await: last", 15, "Did you mean 'lost'?"),

@@ -1,18 +1,22 @@
 """always, consistently and eventually, each as a judge that is fed a history."""
 
 import traceback
+from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
-from unkind.checks.conditions import Condition
+from unkind.checks.blindness import Witness, impossible_name, missing_namespace, wrong_address, wrong_path
+from unkind.checks.conditions import CannotFail, Condition
 from unkind.checks.explain import explain
-from unkind.checks.replay import Query, Replay
+from unkind.checks.replay import Key, Query, Replay
 from unkind.model.errors import suggest
 from unkind.model.events import Change, CheckEvent, Recording
 from unkind.model.history import History
 from unkind.model.verdict import Verdict
 
 Mode = Literal["always", "consistently", "eventually"]
+T = TypeVar("T")
 
 
 @dataclass
@@ -24,22 +28,30 @@ class Check:
     condition: Condition
     start: int
     span: str = ""  # as in " within 10s"
+    witness: Witness | None = None
     result: CheckEvent | None = None
 
     def __post_init__(self) -> None:
         self.replay = Replay(self.history, self.query, self.start)
-        self._last_seen = "nothing was recorded"
+        self._last_seen: str | None = "nothing was recorded"  # None: it holds, but only for want of an object
+        self._complaints: OrderedDict[Key, str] = OrderedDict()
+        self._has_judged_an_object = False
+        self._has_path_matched = False
 
     def advance(self, horizon: int | None = None) -> CheckEvent | None:
         """Judges each new state. Returns the result as soon as one of them decides it."""
         for change in self.replay.advance(horizon) if self.result is None else ():
+            if change is None and not self.condition.allow_empty and (reason := impossible_name(self.replay)):
+                return self._refused(reason)
             try:
                 complaint = self._complaint()
+            except CannotFail as error:
+                return self._decide(Verdict.INCONCLUSIVE, f"Check '{self.name}' cannot fail: {error}")
             except Exception as error:
                 where = "".join(traceback.format_exception(error, limit=-2))
                 return self._decide(Verdict.INCONCLUSIVE, f"Check '{self.name}' crashed with {error!r}:\n{where}")
             if self.mode == "eventually":
-                if complaint is None:
+                if complaint is None and (self.condition.allow_empty or self.replay.has_seen_any):
                     return self._passed()
                 self._last_seen = complaint
             elif complaint is not None:
@@ -58,33 +70,67 @@ class Check:
                 f"Check '{self.name}' saw no object: {self.query.describe()} was never recorded. "
                 f"{hint}If it is custom, apply its CRD.",
             )
-        if self.mode == "eventually":
+        if self.mode == "eventually" and self._last_seen is not None:
             return self._violated(self._last_seen, self.replay.last_change, "last change")
         return self._passed()
 
     def _complaint(self) -> str | None:
-        state = self.replay.state
-        if self.condition.needs_an_object and not state[0]:
-            return None if self.mode == "always" else "found none"
+        of_all, of_each, path = self.condition.of_all, self.condition.of_each, self.condition.path
+        for key, obj in self.replay.take_touched().items():
+            self._complaints.pop(key, None)
+            if obj is not None and of_each:
+                self._has_judged_an_object = True
+                self._has_path_matched = self._has_path_matched or bool(path and path.find(obj))
+                if (complaint := self._ask(of_each, obj)) is not None:
+                    self._complaints[key] = complaint
+        if of_all:
+            return self._ask(of_all, self.replay)
+        if not self.replay.objects and self.mode != "always":
+            return "found none"
+        return next(iter(self._complaints.values()), None)
+
+    def _ask(self, complain: Callable[[T], str | None], subject: T) -> str | None:
         try:
-            return self.condition.complain(state)
+            return complain(subject)
         except LookupError as error:
             if self.mode != "eventually":
                 raise
             return f"the function raised {error!r}"  # a field that is not there yet
 
     def _passed(self) -> CheckEvent:
-        # "Never any" can hold only by seeing nothing, whereas "gone in the end" needs it to have been there.
-        is_exempt = self.condition.allow_empty or (self.condition.demands_absence and self.mode != "eventually")
-        if is_exempt or any(self.replay.changes()):
+        if self.condition.allow_empty:
             return self._decide(Verdict.PASS, "")
-        return self._decide(
-            Verdict.INCONCLUSIVE,
-            f"Check '{self.name}' saw no object, so it proves nothing: there never was any of "
-            f"{self.query.describe()}. Check the name, namespace and selector, or set allow_empty.",
-        )
+        if reason := wrong_address(self.replay) or missing_namespace(self.replay, self.witness):
+            return self._refused(reason)
+        has_seen = self._has_judged_an_object if self.condition.of_each else self.replay.has_seen_any
+        # "Never any" can hold only by seeing nothing, whereas "gone in the end" needs it to have been there.
+        if not has_seen and (self.mode == "eventually" or not self.condition.demands_absence):
+            when = "while it stood, there was none" if self.replay.has_seen_any else "there never was any"
+            return self._decide(
+                Verdict.INCONCLUSIVE,
+                f"Check '{self.name}' saw no object, so it proves nothing: {when} of "
+                f"{self.query.describe()}. Check the name, namespace and selector, or set allow_empty.",
+            )
+        if reason := self._wrong_path(needs_proof=True):
+            return self._refused(reason)
+        return self._decide(Verdict.PASS, "")
+
+    def _wrong_path(self, *, needs_proof: bool) -> str | None:
+        if self.condition.path is None or self._has_path_matched:
+            return None
+        return wrong_path(self.replay, self.condition.path, self.witness, needs_proof=needs_proof)
+
+    def _refused(self, reason: str) -> CheckEvent:
+        message = f"Check '{self.name}' proves nothing: {reason} If it is meant so, set allow_empty."
+        return self._decide(Verdict.INCONCLUSIVE, message)
 
     def _violated(self, seen: str, change: Change | None, role: str) -> CheckEvent:
+        if not self.condition.allow_empty:
+            # No controller is to blame for a check that could not hold. One may be for a missing namespace.
+            if reason := wrong_address(self.replay) or self._wrong_path(needs_proof=False):
+                return self._refused(reason)
+            if reason := missing_namespace(self.replay, self.witness):
+                seen += f"; {reason}"
         headline = (
             f"Check '{self.name}' was violated on cluster {self.query.cluster}.\n"
             f"  expected: {self.query.describe()}: {self.mode}{self.span}, {self.condition.description}\n"

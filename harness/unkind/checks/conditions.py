@@ -1,21 +1,23 @@
 """What a check asks of a state, and how it says that the state falls short."""
 
-import dis
 import functools
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from types import CodeType
 from typing import Any, TypedDict
 
-from unkind.checks.replay import Query
+from unkind.checks.functions import Function, always_true, can_raise, name_of, returns_nothing
+from unkind.checks.replay import ALL_NAMESPACES, Query, Replay
 from unkind.model.errors import UsageError, suggest
 from unkind.model.jsonpath import JsonPath
 from unkind.model.objects import Object
 from unkind.model.text import show
 
-Test = str | Callable[..., object]
-State = list[list[Object]]
+Test = str | Function
+
+
+class CannotFail(UsageError):
+    """What a check's function gave is no answer."""
 
 
 class Expectations(TypedDict, total=False):
@@ -27,11 +29,15 @@ class Expectations(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Condition:
+    """It is about the objects together, or about each one alone, and then says nothing where there is none."""
+
     description: str
-    complain: Callable[[State], str | None]
-    needs_an_object: bool  # it says something about each object, and so nothing where there is none
-    demands_absence: bool
     allow_empty: bool
+    of_all: Callable[[Replay], str | None] | None = None
+    of_each: Callable[[Object], str | None] | None = None
+    demands_absence: bool = False
+    path: JsonPath | None = None
+    accepts_no_value: bool = False  # it holds where the path leads nowhere
 
 
 def condition(query: Query, test: Test | None, expected: Expectations) -> Condition:
@@ -41,6 +47,8 @@ def condition(query: Query, test: Test | None, expected: Expectations) -> Condit
     exists, allow_empty = expected.get("exists"), bool(expected.get("allow_empty"))
     if not isinstance(exists, bool | None):
         raise UsageError(f"'exists' is true or false, not {exists!r}.")
+    if "exists" in expected and exists is None and isinstance(test, str):
+        raise UsageError("'exists' is true or false, not None.")
     if "equals" in expected and (not isinstance(test, str) or exists is not None):
         raise UsageError("'equals' needs a path such as .status.phase, and no 'exists'.")
     if len(query.resources) > 1 and not callable(test):
@@ -48,16 +56,24 @@ def condition(query: Query, test: Test | None, expected: Expectations) -> Condit
     if test is not None and ("count" in expected or (callable(test) and exists is not None)):
         raise UsageError("A check takes a path, a function or a count, but only one of them. Make it two checks.")
     if isinstance(test, str):
-        description, complain = _on_path(JsonPath(test), expected, _hide if _is_secret(query, test) else show)
-        return Condition(description, complain, True, False, allow_empty)
+        return _on_path(JsonPath(test), expected, _hide if _is_secret(query, test) else show)
     if callable(test):
-        return Condition(f"{_name_of(test)} holds", _on_function(test, query), bool(query.name), False, allow_empty)
+        return _on_function(test, query, allow_empty)
     if test is not None:
         raise UsageError(f"A check tests a JSONPath or a function, not {test!r}. For a value, use equals=.")
     if "count" in expected and exists is not None:
         raise UsageError("A check takes 'count' or 'exists', but not both.")
     low, high = _bounds(expected.get("count", 0 if exists is False else {"min": 1}))
-    return Condition(_describe_count(low, high, query), _on_count(low, high), False, high == 0, allow_empty)
+    is_single = query.name and query.namespace != ALL_NAMESPACES
+    if is_single and low > 1:
+        raise UsageError(f"{query.describe()} is one object, so there are never {low}. Count a resource instead.")
+    description = _describe_count(low, high, query)
+    if low == 0 and (high is None or (is_single and high > 0)) and not allow_empty:
+        raise UsageError(
+            f"There always are {description} of {query.describe()}, so this check cannot fail. "
+            "Narrow the count, or set allow_empty."
+        )
+    return Condition(description, allow_empty, of_all=_on_count(low, high), demands_absence=high == 0)
 
 
 def _is_secret(query: Query, path: str) -> bool:
@@ -90,22 +106,20 @@ def _describe_count(low: int, high: int | None, query: Query) -> str:
     return f"exactly {low}" if low == high else f"from {low} to {high}" if low else f"at most {high}"
 
 
-def _on_count(low: int, high: int | None) -> Callable[[State], str | None]:
-    def complain(state: State) -> str | None:
-        count = len(state[0])
-        return None if low <= count <= (count if high is None else high) else _census(state[0])
+def _on_count(low: int, high: int | None) -> Callable[[Replay], str | None]:
+    def complain(replay: Replay) -> str | None:
+        count = len(replay.objects)
+        return None if low <= count <= (count if high is None else high) else _census(replay.objects.values())
 
     return complain
 
 
-def _census(objects: list[Object]) -> str:
-    names = ", ".join(obj["metadata"]["name"] for obj in objects[:8]) + (", ..." if len(objects) > 8 else "")
-    return f"found {len(objects)} ({names})" if objects else "found none"
+def _census(objects: Collection[Object]) -> str:
+    names = ", ".join(obj["metadata"]["name"] for obj in itertools.islice(objects, 8))
+    return f"found {len(objects)} ({names}{', ...' * (len(objects) > 8)})" if objects else "found none"
 
 
-def _on_path(
-    path: JsonPath, expected: Expectations, show: Callable[[Any], str]
-) -> tuple[str, Callable[[State], str | None]]:
+def _on_path(path: JsonPath, expected: Expectations, show: Callable[[Any], str]) -> Condition:
     def holds(values: list[Any]) -> bool:
         if "equals" not in expected:
             return any(value is not None for value in values) == expected.get("exists", True)
@@ -114,18 +128,16 @@ def _on_path(
             return True
         return all(_same(value, wanted) for value in values) if values else wanted is None
 
-    def complain(state: State) -> str | None:
-        for obj in state[0]:
-            if not holds(values := path.find(obj)):
-                seen = show(values[0] if len(values) == 1 else values) if values else "absent"
-                return f"{path.text} of {obj['metadata']['name']} is {seen}"
-        return None
+    def complain(obj: Object) -> str | None:
+        if holds(values := path.find(obj)):
+            return None
+        seen = show(values[0] if len(values) == 1 else values) if values else "absent"
+        return f"{path.text} of {obj['metadata']['name']} is {seen}"
 
     presence = "is set" if expected.get("exists", True) else "is absent"
-    return (
-        f"{path.text} {'equals ' + show(expected['equals']) if 'equals' in expected else presence}",
-        complain,
-    )
+    description = f"{path.text} {'equals ' + show(expected['equals']) if 'equals' in expected else presence}"
+    allow_empty = bool(expected.get("allow_empty"))
+    return Condition(description, allow_empty, of_each=complain, path=path, accepts_no_value=holds([]))
 
 
 def _same(value: Any, wanted: Any) -> bool:
@@ -137,38 +149,27 @@ def _same(value: Any, wanted: Any) -> bool:
     return bool(value == wanted)
 
 
-def _on_function(function: Callable[..., object], query: Query) -> Callable[[State], str | None]:
-    only_asserts = _returns_nothing(function)
+def _on_function(function: Function, query: Query, allow_empty: bool) -> Condition:
+    name, only_asserts = name_of(function), returns_nothing(function)
+    asserts = functools.cache(lambda: can_raise(function))
 
-    def complain(state: State) -> str | None:
+    def complain(arguments: list[Any], objects: Collection[Object]) -> str | None:
         try:
-            result = function(state[0][0]) if query.name else function(*state)
-        except AssertionError as error:
-            return str(error) or "an assertion failed"
-        return None if only_asserts or result else f"the function returned {result!r}; {_census(state[0])}"
+            result = function(*arguments)
+        except BaseException as error:
+            if isinstance(error, AssertionError) or type(error).__name__ == "Failed":  # that of pytest.fail
+                return str(error) or "an assertion failed"
+            raise
+        if reason := always_true(result, arguments):
+            raise CannotFail(f"{name} gave {reason}")
+        if result is None and only_asserts:
+            if not asserts():
+                raise CannotFail(f"{name} neither returns nor asserts anything. Add 'return' or 'assert'.")
+            return None
+        if isinstance(result, list | tuple) and any(item is None for item in result) and not asserts():
+            raise CannotFail(f"{name} gave a list with None in it, which is true all the same. Put it in all().")
+        return None if result else f"the function returned {result!r}; {_census(objects)}"
 
-    return complain
-
-
-def _code_of(function: Callable[..., object]) -> CodeType | None:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return getattr(function, "__code__", None)
-
-
-def _name_of(function: Callable[..., object]) -> str:
-    if (code := _code_of(function)) is None:
-        return getattr(function, "__name__", "the function")
-    if code.co_name == "<lambda>":
-        return f"the lambda at {code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}"
-    return code.co_name
-
-
-def _returns_nothing(function: Callable[..., object]) -> bool:
-    """Tells a function made of assertions from one such as `lambda pod: pod.get("x")`, whose None means no."""
-    code = _code_of(function)
-    return code is not None and all(
-        this.argval is None if this.opname == "RETURN_CONST" else (before.opname, before.argval) == ("LOAD_CONST", None)
-        for before, this in itertools.pairwise(dis.get_instructions(code))
-        if this.opname in ("RETURN_VALUE", "RETURN_CONST")
-    )
+    if query.name:
+        return Condition(f"{name} holds", allow_empty, of_each=lambda obj: complain([obj], [obj]))
+    return Condition(f"{name} holds", allow_empty, of_all=lambda now: complain(now.state, now.objects.values()))

@@ -1,8 +1,11 @@
 """The states that a chosen set of objects went through."""
 
+from bisect import bisect_left
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from unkind.checks.index import lives
 from unkind.checks.resolution import recording_of
 from unkind.model.errors import UsageError
 from unkind.model.events import Change, Recording
@@ -10,6 +13,7 @@ from unkind.model.history import History
 from unkind.model.objects import Object, Selector, labels_of, split_reference
 
 ALL_NAMESPACES = "*"
+Key = tuple[str, str]  # namespace and name
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Query:
     @classmethod
     def of(cls, cluster: str, what: str | Sequence[str], namespace: str | None, selector: str | None) -> "Query":
         Selector.parse(selector)
+        if not isinstance(namespace, str | None):
+            raise UsageError(f"A namespace is one name, or '*' for all, not {namespace!r}.")
         references = [split_reference(reference) for reference in ([what] if isinstance(what, str) else what)]
         if not references or (len(references) > 1 and any(name for _, name in references)):
             raise UsageError(f"A check reads one object, or one or more whole resources, not {what!r}.")
@@ -39,10 +45,13 @@ class Replay:
     """Follows a growing history. It shows the state as of event number `start`, and then each later one."""
 
     def __init__(self, history: History, query: Query, start: int) -> None:
-        self._history, self.query, self._start = history, query, start
+        self.history, self.query, self.start = history, query, start
         self._selector = Selector.parse(query.selector)
         self._resources: list[str] = []
-        self._objects: dict[str, dict[tuple[str, str], Object]] = {}
+        self._objects: dict[str, OrderedDict[Key, Object]] = {}  # a dict's first item gets slow as items go
+        self._touched: dict[Key, Object | None] = {}
+        self._had_any: bool | None = None
+        self.is_namespaced = False
         self._cursor = 0
         self._waiting: list[Change | Recording] = []
         self.last_change: Change | None = None
@@ -51,16 +60,36 @@ class Replay:
     def resources(self) -> list[str]:
         """Their full names; empty until each of them is being recorded."""
         if not self._resources:
-            recordings = [r for r in self._history.of(Recording) if r.cluster == self.query.cluster]
+            recordings = [r for r in self.history.of(Recording) if r.cluster == self.query.cluster]
             found = [recording_of(recordings, spelling) for spelling in self.query.resources]
             if all(found):
                 self._resources = [recording.resource for recording in found if recording]
-                self._start = max(self._start, *(recording.seq + 1 for recording in found if recording))
+                self.is_namespaced = any(recording.namespaced for recording in found if recording)
+                self.start = max(self.start, *(recording.seq + 1 for recording in found if recording))
         return self._resources
 
     @property
     def state(self) -> list[list[Object]]:
         return [list(self._objects[resource].values()) for resource in self._resources]
+
+    @property
+    def objects(self) -> OrderedDict[Key, Object]:
+        """Those of the first resource, without the cost of a copy."""
+        return self._objects[self._resources[0]]
+
+    @property
+    def has_seen_any(self) -> bool:
+        """Whether an object has matched the query by the present state, be it before `start`."""
+        if self.last_change:
+            return True
+        if self._had_any is None:
+            self._had_any = any(self._selects(c) for life in self._lives() for c in life if c.seq < self.start)
+        return self._had_any
+
+    def take_touched(self) -> dict[Key, Object | None]:
+        """The objects that have changed since the last call. None stands for one that has left."""
+        touched, self._touched = self._touched, {}
+        return touched
 
     @property
     def has_news(self) -> bool:
@@ -96,26 +125,33 @@ class Replay:
         finally:
             del self._waiting[:taken]
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> list[Change]:
         """Each change, in the whole history, that left an object matching the query."""
+        return sorted((change for life in self._lives() for change in life if self._selects(change)), key=_seq)
+
+    def all_changes(self) -> Iterator[Change]:
+        """Those of the whole resources, whatever the name, namespace and labels."""
         for resource in self.resources:
-            for change in self._history.changes(self.query.cluster, resource):
-                if self._is_addressed(change) and (
-                    not self.query.selector or self._selector.matches(labels_of(change.object))
-                ):
-                    yield change
+            yield from self.history.changes(self.query.cluster, resource)
+
+    def _lives(self) -> Iterator[list[Change]]:
+        for resource in self.resources:
+            for life in lives(self.history, self.query.cluster, resource, self.query.name):
+                if self._is_addressed(life[0]):
+                    yield life
+
+    def _selects(self, change: Change) -> bool:
+        return not self.query.selector or self._selector.matches(labels_of(change.object))
 
     def _begin(self) -> None:
-        self._cursor = self._start
-        for resource in self._resources:
-            self._objects[resource] = {}
-            changes = self._history.changes(self.query.cluster, resource)
-            latest = {(c.namespace, c.name): c for c in changes if c.seq < self._start and self._is_addressed(c)}
-            for change in sorted(latest.values(), key=lambda change: change.seq):
-                self._apply(change)
+        self._cursor = self.start
+        self._objects = {resource: OrderedDict() for resource in self._resources}
+        latest = (life[count - 1] for life in self._lives() if (count := bisect_left(life, self.start, key=_seq)))
+        for change in sorted(latest, key=_seq):
+            self._apply(change)
 
     def _collect(self) -> None:
-        events = self._history.events[self._cursor :]
+        events = self.history.events[self._cursor :]
         self._cursor += len(events)
         self._waiting += [
             event
@@ -137,5 +173,10 @@ class Replay:
             objects[key] = obj
         elif objects.pop(key, None) is None:
             return False
+        self._touched[key] = objects.get(key)
         self.last_change = change
         return True
+
+
+def _seq(change: Change) -> int:
+    return change.seq

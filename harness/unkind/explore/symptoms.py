@@ -49,7 +49,7 @@ def count_symptoms(baseline: Baseline, state: dict[str, Place]) -> Iterator[Symp
         ):
             if count > most:
                 label = f"too many {describe(name)} {what.lower()}"
-                yield Symptom(label, {"tally": {"name": label, **_where(name), f"max{what}": most}})
+                yield Symptom(label, {"tally": {"name": label, **_where(name), f"max{what}": most, "allowEmpty": True}})
 
 
 def _field_symptoms(baseline: Baseline, name: str, expected: Place, found: Place) -> Iterator[Symptom]:

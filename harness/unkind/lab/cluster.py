@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
+from unkind.checks.blindness import refuse_blind
 from unkind.checks.check import Check, Mode
 from unkind.checks.conditions import Expectations, Test, condition
 from unkind.checks.replay import Query, Replay
@@ -15,6 +16,7 @@ from unkind.lab.controller import Controller
 from unkind.lab.referee import advance
 from unkind.lab.run import Run
 from unkind.lab.site import Site
+from unkind.lab.witness import LiveWitness
 from unkind.model.errors import UsageError
 from unkind.model.events import Change
 from unkind.model.objects import Object, Selector
@@ -33,6 +35,7 @@ class Cluster:
     def __init__(self, run: Run, site: Site) -> None:
         self._run, self._site = run, site
         self._components = Components(run, site)
+        self._witness = LiveWitness(site)
         self.name: str = site.name
         self.backend: str = site.plane.backend
         self.version: str = site.plane.version
@@ -142,14 +145,18 @@ class Cluster:
             self._check("consistently", name, query, test, expected, f" for {format_seconds(length)}"), length
         )
 
-    def changes(self, what: str, *, namespace: str | None = None, selector: str | None = None) -> list[Change]:
+    def changes(
+        self, what: str, *, namespace: str | None = None, selector: str | None = None, allow_empty: bool = False
+    ) -> list[Change]:
         """The recorded changes of an object or a resource, up to this moment."""
         query = Query.of(self.name, what, namespace, selector)
         if unknown := self._site.try_to_record(query.resources[0]):
             raise unknown
         replay = Replay(self._run.history, query, 0)
         self._site.drain(replay.resources)
-        return [*replay.changes()]
+        if replay.resources and not allow_empty:
+            refuse_blind(replay, self._witness)
+        return replay.changes()
 
     def component(self, name: str) -> Controller | Component:
         """A target for faults.
@@ -177,9 +184,11 @@ class Cluster:
         history = self._run.history
         if resources := Replay(history, query, 0).resources:
             self._site.drain(resources)  # so that the check starts from the test's own last write
+            if mode == "always" and wanted.accepts_no_value and not wanted.allow_empty:
+                self._witness.schema(query.resources[0])  # by the end of the test, the apiserver may be down
         summary = f"{query.describe()}: {wanted.description}"
         self._run.step(f"{mode}{span} {summary}")
-        return Check(name or summary, mode, history, query, wanted, len(history.events), span)
+        return Check(name or summary, mode, history, query, wanted, len(history.events), span, self._witness)
 
     def _judge_for(self, check: Check, length: float) -> None:
         referee, drain = self._run.referee, self._site.drain

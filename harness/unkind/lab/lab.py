@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from unkind.checks.functions import always_true
 from unkind.clusters.plane import ClusterSpec
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
@@ -102,8 +103,10 @@ class Lab:
 
     def check(self, name: str, holds: object, message: str = "") -> None:
         """A named check on something outside the cluster, such as a controller's log or its own endpoint."""
-        if callable(holds):
-            raise UsageError(f"check '{name}' takes a truth value, and a function is always true. Call it.")
+        if not isinstance(name, str):
+            raise UsageError(f"A check's name comes first, and then what must hold. {name!r} is no name.")
+        if reason := always_true(holds):
+            raise UsageError(f"Check '{name}' cannot fail: it was given {reason}")
         if not holds:
             self._run.referee.violate(name, f"  {message}" if message else "")
         self._run.referee.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))

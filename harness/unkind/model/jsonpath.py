@@ -36,6 +36,7 @@ class JsonPath:
         body = text.strip()
         body = (body[1:-1] if body[:1] + body[-1:] == "{}" else body).strip().removeprefix("$")
         self._steps: list[Step] = []
+        self.parts: list[tuple[str, str | JsonPath | None]] = []  # the kind of each step, and its key or its filter
         position = 1 if body == "." else 0
         while position < len(body):
             found, step = self._step(body, position)
@@ -50,18 +51,25 @@ class JsonPath:
 
     def _step(self, body: str, position: int) -> tuple[re.Match[str], Step]:
         if found := _DESCENT.match(body, position):
-            return found, _descendants
+            self.parts.append(("descent", None))
+            return found, descendants
         if found := _WILDCARD.match(body, position):
+            self.parts.append(("wildcard", None))
             return found, _children
         if found := _FIELD.match(body, position) or _QUOTED.match(body, position):
             key = re.sub(r"\\(.)", r"\1", found[found.lastindex or 1])
+            self.parts.append(("field", key))
             return found, lambda value: iter([value[key]] if isinstance(value, dict) and key in value else [])
         if found := _INDEX.match(body, position):
+            self.parts.append(("items", None))
             return found, _sliced(slice(int(found[1]), int(found[1]) + 1 or None))
         if found := _SLICE.match(body, position):
+            self.parts.append(("items", None))
             return found, _sliced(slice(*(int(bound) if bound else None for bound in found.groups())))
         if found := _FILTER.match(body, position):
-            return found, self._filtered(JsonPath(found[1]), found[2], found[3])
+            field = JsonPath(found[1])
+            self.parts.append(("items", field))
+            return found, self._filtered(field, found[2], found[3])
         raise self._unreadable(body[position:])
 
     def _filtered(self, field: "JsonPath", comparison: str | None, literal: str | None) -> Step:
@@ -97,7 +105,7 @@ def _children(value: Any) -> Iterator[Any]:
     return iter(value.values() if isinstance(value, dict) else value if isinstance(value, list) else [])
 
 
-def _descendants(value: Any) -> Iterator[Any]:
+def descendants(value: Any) -> Iterator[Any]:
     yield value
     for child in _children(value):
-        yield from _descendants(child)
+        yield from descendants(child)

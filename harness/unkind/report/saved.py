@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from unkind.checks.blindness import refuse_blind
 from unkind.checks.check import Check, Mode
 from unkind.checks.conditions import Expectations, Test, condition
 from unkind.checks.replay import Query, Replay
 from unkind.model.errors import Inconclusive, UsageError, Violation, suggest
-from unkind.model.events import Change, ClusterEvent, Recording, Request
+from unkind.model.events import Change, ClusterEvent, ProcessEvent, Recording, Request
 from unkind.model.history import History
 from unkind.model.verdict import Verdict
 from unkind.report.rundir import HISTORY
@@ -58,15 +59,27 @@ class SavedRun:
         self._judge("eventually", name, self._query(what, cluster, namespace, selector), test, expected)
 
     def changes(
-        self, what: str, *, cluster: str | None = None, namespace: str | None = None, selector: str | None = None
+        self,
+        what: str,
+        *,
+        cluster: str | None = None,
+        namespace: str | None = None,
+        selector: str | None = None,
+        allow_empty: bool = False,
     ) -> list[Change]:
         replay = Replay(self._history, self._query(what, cluster, namespace, selector), 0)
         if not replay.resources:
             recorded = (recording.resource for recording in self._history.of(Recording))
             raise UsageError(f"The run did not record {what}. {suggest(what, recorded)}")
-        return list(replay.changes())
+        if not allow_empty:
+            refuse_blind(replay, None)
+        return replay.changes()
 
     def requests(self, controller: str | None = None) -> list[Request]:
+        known = {event.controller for event in self._history.of(ProcessEvent)}
+        known |= {request.controller for request in self._history.of(Request)}
+        if controller is not None and controller not in known:
+            raise UsageError(f"No controller '{controller}' ran. {suggest(controller, known)}")
         return [request for request in self._history.of(Request) if controller in (None, request.controller)]
 
     def _query(
@@ -84,6 +97,7 @@ class SavedRun:
             raise Violation(name, result.message)
         if result.verdict != Verdict.PASS:
             raise Inconclusive(result.message)
-        gaps = (r for r in self._history.of(Recording) if r.gap and r.resource in check.replay.resources)
+        recordings = (r for r in self._history.of(Recording) if r.cluster == query.cluster)
+        gaps = (r for r in recordings if r.gap and r.resource in check.replay.resources)
         if mode == "always" and (gap := next(gaps, None)):
             raise Inconclusive(f"Check '{name}' held, but the recording of {gap.resource} has a gap: {gap.gap}.")

@@ -1,6 +1,7 @@
 """Each step of a scenario: checked now, and turned into a call for later."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -11,15 +12,19 @@ from unkind.checks.replay import Query
 from unkind.kube.manifests import read_manifests
 from unkind.model.calls import Match
 from unkind.model.errors import UsageError, suggest
+from unkind.model.events import CheckEvent
 from unkind.model.fault import Fault, Level
 from unkind.model.jsonpath import JsonPath
 from unkind.model.objects import Object, Selector, split_reference
 from unkind.model.units import seconds
+from unkind.model.verdict import Verdict
 from unkind.scenario.cast import Cast, Mistake, Stage, as_text, reading
 
 Action = Callable[[Stage], object]
 _NOT_SETTINGS = ("name", "fault", "target", "cluster", "match", "when", "for")
 _HOLDING = ("hold-request", "delay-request", "hold-watch")
+# Findings that were stored before a tally took allowEmpty are known by their names.
+_EXPLORERS_TALLY = re.compile(r"too many \S+ .*(created|deleted)")
 
 
 def fault_of(step: Object) -> Fault:
@@ -157,6 +162,12 @@ class Steps:
         reading("selector", Selector.parse, step.get("selector"))
         if "path" in step:
             reading("path", JsonPath, step["path"])
+        if "equals" in step and step["equals"] is None and not step.get("allowEmpty"):
+            raise Mistake(
+                "equals",
+                "'equals' is empty, which holds wherever the path leads nowhere. Give a value, in quotes if it "
+                "begins with '#'. For an absent field, write 'exists: false'.",
+            )
         renamed = {"equals": "equals", "exists": "exists", "count": "count", "allowEmpty": "allow_empty"}
         expected = cast(Expectations, {new: step[old] for old, new in renamed.items() if old in step})
         query = reading(key, Query.of, cluster, what, step.get("namespace"), step.get("selector"))
@@ -183,16 +194,26 @@ class Steps:
         }
         if not limits:
             raise UsageError("tally needs 'maxCreated' or 'maxDeleted'. Add one.")
+        name = step.get("name", f"tally of {step['resource']}")
+        query = reading("resource", Query.of, cluster, step["resource"], step.get("namespace"), None)
+        allow_empty = step.get("allowEmpty", bool(_EXPLORERS_TALLY.fullmatch(name)))
 
         def tally(stage: Stage) -> None:
-            changes = stage.clusters[cluster].changes(step["resource"], namespace=step.get("namespace"))
+            kube = stage.clusters[cluster]
+            changes = kube.changes(step["resource"], namespace=step.get("namespace"), allow_empty=allow_empty)
+            if not changes and not allow_empty and limits.get("ADDED") != 0:
+                message = (
+                    f"Check '{name}' saw no object, so it proves nothing: there never was any of "
+                    f"{query.describe()}. Check the resource and namespace, or set allowEmpty."
+                )
+                stage.lab._run.referee.pronounce(CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=message))
             names = {action: [c.name for c in changes if c.action == action and not c.listed] for action in limits}
             excess = [
                 f"{action} {names[action]}, of at most {most}"
                 for action, most in limits.items()
                 if len(names[action]) > most
             ]
-            stage.lab.check(step.get("name", f"tally of {step['resource']}"), not excess, "; ".join(excess))
+            stage.lab.check(name, not excess, "; ".join(excess))
 
         return tally
 

@@ -1,0 +1,47 @@
+"""What only a cluster can tell about a check that cannot fail."""
+
+import pytest
+from runs import another_lab
+from support import configmap
+
+from unkind import Inconclusive, UsageError
+
+
+def test_paths_and_namespaces_are_held_against_the_cluster(lab, tmp_path):
+    def blind_checks(inner):
+        kube = inner.cluster()
+        kube.apply(configmap("a"))
+        kube.always("none-later", "pods", namespace="later", count=0)
+        for what, path in [
+            ("cm/a", r".data.a\.b"),
+            ("nodes", '.spec.taints[?(@.key=="x")].effect'),
+            ("nodes", ".status.capacity.gpu"),
+            ("nodes", ".spec..kubeletConfigKey"),
+        ]:
+            kube.consistently(what, path, exists=False, for_=0)
+        for what, path in [("cm/a", ".data.a.b"), ("nodes", ".status.capacity.cpu.x"), ("nodes", ".spec.taints.key")]:
+            with pytest.raises(Inconclusive, match="lacks"):
+                kube.consistently(what, path, exists=False, for_=0)
+        with pytest.raises(Inconclusive, match="Did you mean 'data'"):
+            kube.eventually("cm/a", ".date", within=0)
+        with pytest.raises(Inconclusive, match="Did you mean 'kube-system'"):
+            kube.consistently("pods", namespace="kube-sytsem", count=0, for_=0)
+        with pytest.raises(UsageError, match="never saw a namespace"):
+            kube.changes("pods", namespace="later")
+        assert kube.changes("pods", namespace="later", allow_empty=True) == []
+        kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "later"}})
+        assert kube.changes("pods", namespace="later") == []
+
+    with (
+        pytest.raises(AssertionError, match="proves nothing") as ending,
+        another_lab(lab._run.workshop, tmp_path) as inner,
+    ):
+        blind_checks(inner)
+    assert "none-later" not in str(ending.value)
+
+
+def test_lab_check_takes_only_a_truth_value(lab):
+    for value in ([True, False], (each for each in [False]), "False"):
+        with pytest.raises(UsageError, match="cannot fail"):
+            lab.check("it", value)
+    lab.check("it", "node-1")
