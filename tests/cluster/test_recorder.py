@@ -1,8 +1,14 @@
 """What the recorder does when it cannot see everything."""
 
+import base64
+import json
+
+import pytest
+from runs import another_lab, new_workshop
 from support import configmap
 
-from unkind import faults
+from unkind import HarnessError, faults
+from unkind.kube.connection import write_kubeconfig
 from unkind.lab.lab import play
 from unkind.lab.run import Run
 from unkind.recorder import stream
@@ -35,3 +41,27 @@ def test_changes_made_while_its_watch_was_down_are_read_from_etcd(lab, kube):
         ("MODIFIED", "2"),
         ("DELETED", "2"),
     ]
+
+
+def test_a_guest_needs_the_right_to_watch_only_what_it_checks(kube, tmp_path):
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "guest"}}
+    rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list", "create", "patch", "delete"]}
+    subject = {"kind": "ServiceAccount", "name": "guest", "namespace": "default"}
+    kube.apply(
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "guest"}},
+        {**rbac, "kind": "ClusterRole", "rules": [rule]},
+        {
+            **rbac,
+            "kind": "ClusterRoleBinding",
+            "roleRef": {"kind": "ClusterRole", "name": "guest"},
+            "subjects": [subject],
+        },
+    )
+    cluster = json.loads(kube.kubeconfig.read_text())["clusters"][0]["cluster"]
+    authority, token = base64.b64decode(cluster["certificate-authority-data"]), kube._site.client.token_for("guest")
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", cluster["server"], authority, token)
+    with new_workshop(backend="existing", kubeconfig=kubeconfig, context="unkind") as workshop:
+        with another_lab(workshop, tmp_path) as lab:
+            lab.cluster().apply(configmap("unwatched"))
+        with pytest.raises(HarnessError, match="allowed to list and watch"), another_lab(workshop, tmp_path) as lab:
+            lab.cluster().always("no-bad", "configmap/bad", exists=False)

@@ -1,11 +1,11 @@
 """The test's own reads and writes, for any kind."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from unkind.kube.applying import APPLIER, MERGER, merge_patch, needs_merging, portable, without_nulls
 from unkind.kube.connection import JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Connection
-from unkind.kube.discovery import Discovery, Resource, UnknownResource
+from unkind.kube.discovery import Discovery, Resource
 from unkind.model.errors import ApiError, UsageError
 from unkind.model.objects import Object, split_reference
 from unkind.system.background import poll
@@ -13,6 +13,15 @@ from unkind.system.background import poll
 CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
 _NEEDED_FIRST = ("CustomResourceDefinition", "Namespace")
+T = TypeVar("T")
+
+
+def is_failed_conversion(error: ApiError) -> bool:
+    return error.status in (429, 500) and "conversion webhook" in str(error)
+
+
+def served_versions(crd: Object) -> set[str]:
+    return {version["name"] for version in crd["spec"]["versions"] if version["served"]}
 
 
 def in_apply_order(objects: list[Object]) -> list[Object]:
@@ -29,11 +38,13 @@ class Client:
         spelling, name = split_reference(reference)
         if name is None:
             raise UsageError(f"'{reference}' names no single object. Write it as in '{spelling}/NAME'.")
-        return self.discovery.named(spelling), name
+        return self.discovery.current(spelling), name
 
     def get(self, reference: str, namespace: str) -> Object:
         resource, name = self.locate(reference)
-        return self.connection.request("GET", resource.path(namespace, name))
+        return self._in_a_readable_version(
+            reference, resource, lambda version: self.connection.request("GET", version.path(namespace, name))
+        )
 
     def find(self, path: str) -> Object | None:
         try:
@@ -44,9 +55,11 @@ class Client:
             return None
 
     def select(self, spelling: str, namespace: str, selector: str | None) -> list[Object]:
-        resource = self.discovery.named(spelling)
-        items = self.connection.request("GET", resource.path(namespace), query={"labelSelector": selector})
-        return [{"apiVersion": resource.api_version, "kind": resource.kind, **i} for i in items["items"] or []]
+        def read(version: Resource) -> list[Object]:
+            items = self.connection.request("GET", version.path(namespace), query={"labelSelector": selector})
+            return [{"apiVersion": version.api_version, "kind": version.kind, **i} for i in items["items"] or []]
+
+        return self._in_a_readable_version(spelling, self.discovery.current(spelling), read)
 
     def apply(self, obj: Object, namespace: str | None) -> Object:
         resource, namespace, body = self._prepare(obj, namespace)
@@ -84,7 +97,11 @@ class Client:
     def delete(self, reference: str, namespace: str, options: Object) -> None:
         resource, name = self.locate(reference)
         self.before_write(resource)
-        self.connection.request("DELETE", resource.path(namespace, name), options)
+        self._in_a_readable_version(
+            reference,
+            resource,
+            lambda version: self.connection.request("DELETE", version.path(namespace, name), options),
+        )
 
     def token_for(self, service_account: str) -> str:
         namespace, _, name = service_account.rpartition("/")
@@ -102,6 +119,21 @@ class Client:
             60,
             lambda: f"Namespace {namespace} got no default ServiceAccount. Is kube-controller-manager running?",
         )
+
+    def _in_a_readable_version(self, reference: str, resource: Resource, use: Callable[[Resource], T]) -> T:
+        """While conversion is down, a name without a version means the stored one, as it does to the recorder."""
+        try:
+            return use(resource)
+        except ApiError as error:
+            if not is_failed_conversion(error) or split_reference(reference)[0].lower() in resource.versioned_spellings:
+                raise
+            for version in self.discovery.versions(resource.name)[1:]:
+                try:
+                    return use(version)
+                except ApiError as another:
+                    if not is_failed_conversion(another):
+                        raise
+            raise
 
     def _apply_on_server(self, path: str, body: Object) -> Object | None:
         """None if a list repeats a key, such as an env name or a port, which only server-side apply refuses."""
@@ -133,20 +165,14 @@ class Client:
         return stored
 
     def _await_served(self, definitions: Resource, crd: Object) -> None:
-        spec, name = crd["spec"], crd["metadata"]["name"]
+        name = crd["metadata"]["name"]
 
         def is_served() -> bool:
             current = self.connection.request("GET", definitions.path(name=name))
             for condition in current["status"].get("conditions") or []:
                 if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
                     raise UsageError(f"The CRD {name} cannot be served: {condition['message']}. Rename it.")
-            try:
-                for version in spec["versions"]:
-                    if version["served"]:
-                        self.discovery.of_kind(f"{spec['group']}/{version['name']}", spec["names"]["kind"])
-            except UnknownResource:
-                return False
-            return True
+            self.discovery.refresh()
+            return {resource.version for resource in self.discovery.versions(name)} == served_versions(crd)
 
-        self.discovery.refresh()
         poll(is_served, 30, lambda: f"The apiserver did not begin to serve the CRD {name} within 30s.")

@@ -1,6 +1,6 @@
 """The client for work on the background loop: many watches at once, none of them repaired silently."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 import aiohttp
@@ -64,13 +64,17 @@ class AsyncClient:
         except NETWORK_ERRORS as error:
             raise self._unreachable(error) from None
 
-    async def watch(self, path: str, revision: int, **query: object) -> AsyncIterator[tuple[str, Object]]:
+    async def watch(
+        self, path: str, revision: int, *, on_open: Callable[[], None] | None = None, **query: object
+    ) -> AsyncIterator[tuple[str, Object]]:
         """(action, object) until the server ends the watch. An ERROR event is raised as ApiError."""
         query |= {"watch": 1, "resourceVersion": revision, "allowWatchBookmarks": "true"}
         try:
             async with self._send("GET", with_query(path, query), None, None, None) as response:
                 if response.status != 200:
                     decode("WATCH", path, response.status, await response.read())
+                if on_open:
+                    on_open()
                 async for lines in batches_of_lines(response):
                     for event in map(orjson.loads, lines):
                         if event["type"] == "ERROR":

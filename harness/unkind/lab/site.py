@@ -24,7 +24,7 @@ class Site:
         plane.begin_run(spec, run.journal.fail)
         nodes = "real" if plane.has_real_nodes else "simulated"
         run.journal.add(ClusterEvent(cluster=name, backend=plane.backend, kubernetes=plane.version, nodes=nodes))
-        self.recorder = Recorder(plane.connection, plane.discovery, run.journal, name)
+        self.recorder = Recorder(plane.connection, plane.discovery, run.journal, name, is_ours=plane.is_ours)
         self.recorder.on_change, self.recorder.on_created = plane.observe, plane.adopt
         run.last_cleanup.callback(lambda: run.background.run(self.recorder.close()))
         run.background.run(self.recorder.start(COMMON if plane.is_ours else ()))
@@ -43,13 +43,20 @@ class Site:
         self._run.background.run(self.recorder.record(resource))
 
     def try_to_record(self, spelling: str) -> UnknownResource | None:
+        """Records what `get` means by the name. If that must wait, it returns why, and begins once it can."""
+        discovery, background = self.plane.discovery, self._run.background
         try:
-            resource = self.plane.discovery.named(spelling)
+            resource = discovery.named(spelling) if self.recorder.outages else discovery.current(spelling)
         except UnknownResource as error:
+            background.run(self.recorder.expect(spelling.lower()))
             return error
         if "watch" not in resource.verbs:
             raise UsageError(f"{resource.name} cannot be watched, so no check can follow it. Use get or list.")
-        self.record(resource)
+        if trouble := background.run(self.recorder.record_for_check(spelling.lower(), resource)):
+            return UnknownResource(
+                f"{spelling} cannot be read, so no check can follow it. Start its conversion webhook or its "
+                f"API server, or name the version that is stored. {trouble}"
+            )
         return None
 
     def drain(self, resources: list[str] | None = None) -> int | None:

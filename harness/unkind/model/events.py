@@ -1,7 +1,8 @@
 """What a history is made of. Field names are the keys of history.jsonl, so they never change.
 
-A `resource` is the plural name with its group, as in "pods" or "jobs.batch". A `revision` is a
-resourceVersion as a number. A `time` counts seconds from the start of the run.
+A `resource` is the plural name with its group, as in "pods" or "jobs.batch". The recording of a version
+that a check named has that too, as in "widgets.v2.example.com". A `revision` is a resourceVersion as a number.
+A `time` counts seconds from the start of the run.
 """
 
 from collections.abc import Callable
@@ -27,7 +28,10 @@ class PayloadEvent(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Change(PayloadEvent):
-    """An object as it became. `listed` marks one that was already there when recording began."""
+    """An object as it became. `listed` marks one that was already there when recording began.
+
+    An `echo` is no news: it shows, in another version or by a newer schema, what another change records.
+    """
 
     type = "change"
     cluster: str
@@ -38,6 +42,7 @@ class Change(PayloadEvent):
     uid: str
     revision: int
     listed: bool = False
+    echo: bool = False
 
     @property
     def object(self) -> Object:
@@ -129,15 +134,21 @@ class ClusterEvent(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Recording(Event):
-    """The recorder has listed a resource and follows it. With a `gap`, changes before this were missed."""
+    """The recorder has listed a resource and follows it. With a `gap`, changes before this were missed.
+
+    It is repeated whenever its version or its names change. One with no names cannot be read at present.
+    """
 
     type = "recording"
     cluster: str
     resource: str
-    names: list[str]  # every way that kubectl lets one spell it
+    names: list[str]  # the spellings that mean it
     namespaced: bool
     revision: int
     gap: str = ""
+    version: str = ""  # in which it is read from here on
+    instead_of: str = ""  # the preferred version, while that cannot be read
+    echo: bool = False  # of a version that a check named, beside the resource's own recording
 
 
 @dataclass(slots=True, kw_only=True)

@@ -17,21 +17,23 @@ class History:
         self.events: list[Event] = []
         self._by_type: dict[type[Event], list[Any]] = defaultdict(list)
         self._changes: dict[tuple[str, str], list[Change]] = defaultdict(list)
-        self._latest: dict[str, Change] = {}
+        self._latest: dict[tuple[str, str, str], Change] = {}
         self._previous: dict[int, Change] = {}
 
     def add(self, event: Event) -> None:
         event.seq = len(self.events)
         self.events.append(event)
-        self._by_type[type(event)].append(event)
+        if not (isinstance(event, Change) and event.echo):
+            self._by_type[type(event)].append(event)
         if isinstance(event, Change):
             self._changes[event.cluster, event.resource].append(event)
-            identity = event.uid or event.reference
+            identity = (event.cluster, event.resource, event.uid or event.reference)
             if before := self._latest.get(identity):
                 self._previous[event.seq] = before
             self._latest[identity] = event
 
     def of(self, kind: type[E]) -> list[E]:
+        """Each change counts once: echoes are only in `events` and `changes`."""
         return self._by_type[kind]
 
     def changes(self, cluster: str, resource: str) -> list[Change]:

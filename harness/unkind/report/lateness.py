@@ -181,6 +181,8 @@ class _Sweep:
 
     def _moments(self) -> Iterator[tuple[float, bool, Event]]:
         for event in self._history.events:
+            if isinstance(event, Change) and event.echo:
+                continue
             if not isinstance(event, Request):
                 yield event.time, False, event
             elif event.is_write and event.resource not in CHATTER:
