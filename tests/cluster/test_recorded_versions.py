@@ -131,7 +131,7 @@ def test_what_is_served_no_longer_is_a_gap_and_no_deletion(outcome_of, tmp_path,
 
     outcome = outcome_of(retire)
     assert (outcome.verdict, "has a gap" in outcome.message) == ("inconclusive", True), outcome.message
-    assert [change.action for change in SavedRun(tmp_path / "run").changes("widgets")] == ["ADDED"]
+    assert [change.action for change in SavedRun(tmp_path / "run").changes("widgets") if not change.echo] == ["ADDED"]
 
 
 def test_a_resource_stays_recorded_while_conversion_is_down(lab, webhook, kube, api):

@@ -3,11 +3,10 @@
 import base64
 import json
 
-import pytest
 from runs import another_lab, new_workshop
 from support import configmap
 
-from unkind import HarnessError, faults
+from unkind import faults
 from unkind.kube.connection import write_kubeconfig
 from unkind.lab.lab import play
 from unkind.lab.run import Run
@@ -63,5 +62,8 @@ def test_a_guest_needs_the_right_to_watch_only_what_it_checks(kube, tmp_path):
     with new_workshop(backend="existing", kubeconfig=kubeconfig, context="unkind") as workshop:
         with another_lab(workshop, tmp_path) as lab:
             lab.cluster().apply(configmap("unwatched"))
-        with pytest.raises(HarnessError, match="allowed to list and watch"), another_lab(workshop, tmp_path) as lab:
-            lab.cluster().always("no-bad", "configmap/bad", exists=False)
+        outcome = play(
+            Run(workshop, "refused", tmp_path, ""),
+            lambda lab: lab.cluster().always("none", "cm", count=0, namespace="*", selector="bad"),
+        )
+    assert (outcome.verdict, "allowed to list and watch" in outcome.message) == ("error", True), outcome.message
