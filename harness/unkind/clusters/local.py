@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from unkind.clusters import reset
 from unkind.clusters.collector import OwnerWatch
 from unkind.clusters.plane import (
     APISERVER,
@@ -20,6 +19,7 @@ from unkind.clusters.plane import (
     ClusterSpec,
     ControlPlane,
 )
+from unkind.clusters.reset.baseline import Baseline
 from unkind.clusters.simulated.fleet import Fleet
 from unkind.kube.connection import write_kubeconfig
 from unkind.model.errors import HarnessError
@@ -46,6 +46,7 @@ class LocalPlane(ControlPlane):
     def __init__(self, spec: ClusterSpec, folder: Path, background: Background) -> None:
         super().__init__(spec, folder, background)
         self._port = Port()
+        self._baseline = Baseline(self)
         self._processes: dict[str, Process] = {}
         self._lock = threading.RLock()
         self._log_offsets: dict[str, int] = {}
@@ -64,7 +65,7 @@ class LocalPlane(ControlPlane):
         for component in CLIENT_COMPONENTS:
             self._launch(component)
         self.discover()
-        self._baseline = reset.Baseline.of(self)
+        self._baseline.take()
 
     def suits(self, spec: ClusterSpec) -> bool:
         return replace(spec, nodes=self.spec.nodes, capacity=self.spec.capacity) == self.spec
@@ -80,6 +81,7 @@ class LocalPlane(ControlPlane):
             self.background.run(fleet.close())
 
     def observe(self, change: Change, obj: Object) -> None:
+        self._baseline.observe(change)
         if self._owners.needs_new_collector(change, obj):
             asyncio.get_running_loop().run_in_executor(None, self._restart_controller_manager, self._on_failure)
 
@@ -126,6 +128,7 @@ class LocalPlane(ControlPlane):
 
     def close(self) -> None:
         self.end_run()
+        self._baseline.close()
         for part in reversed(list(self._processes)):
             self.kill(part)
         if hasattr(self, "connection"):

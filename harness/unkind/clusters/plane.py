@@ -8,7 +8,7 @@ from pathlib import Path
 from unkind.kube.client import Client
 from unkind.kube.connection import Connection, Unreachable
 from unkind.kube.discovery import Discovery, Resource
-from unkind.model.errors import ApiError
+from unkind.model.errors import ApiError, HarnessError, UsageError
 from unkind.model.events import Change
 from unkind.model.objects import Object
 from unkind.system.background import Background, poll
@@ -20,6 +20,24 @@ CONTROLLER_MANAGER, SCHEDULER = "kube-controller-manager", "kube-scheduler"
 CLIENT_COMPONENTS = (CONTROLLER_MANAGER, SCHEDULER)
 NODE = "node/"
 START_TIMEOUT = 120
+_MOST_NODES, _MOST_KIND_NODES = 1000, 20
+
+
+def check_nodes(nodes: int, backend: str = "local") -> None:
+    if nodes > _MOST_NODES:
+        raise UsageError(
+            f"'nodes' is at most {_MOST_NODES}, not {nodes}: one process keeps them all alive. "
+            "Ask for fewer, and make each larger with 'capacity'."
+        )
+    if backend == "kind" and nodes > _MOST_KIND_NODES:
+        raise UsageError(
+            f"'nodes' is at most {_MOST_KIND_NODES} on kind, not {nodes}: each is a container with a kubelet. "
+            "Ask for fewer, use the local back end, or list them in a kind configuration of your own."
+        )
+
+
+class ResetRefused(HarnessError):
+    """For a reason that no leftover of a test explains, so that a new cluster would only hide it."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +48,10 @@ class ClusterSpec:
     feature_gates: tuple[tuple[str, bool], ...] = ()
     capacity: dict[str, str] = field(default_factory=dict)
     kind_config: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.backend != "existing" and not (self.backend == "kind" and self.kind_config):  # these have their own
+            check_nodes(self.nodes, self.backend)
 
     @property
     def gate_flags(self) -> list[str]:

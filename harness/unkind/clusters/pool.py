@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from unkind.clusters.plane import ClusterSpec, ControlPlane
+from unkind.clusters.plane import ClusterSpec, ControlPlane, ResetRefused
 from unkind.model.errors import HarnessError, UsageError
 from unkind.system.background import Background
 from unkind.system.scratch import Scratch
@@ -29,7 +29,10 @@ class Pool:
             try:
                 plane.check()
                 difference = plane.reset()
-            except HarnessError as error:
+            except BaseException as error:
+                if isinstance(error, ResetRefused) or not isinstance(error, HarnessError):
+                    self.discard(plane)
+                    raise
                 difference = str(error)
             if difference is None:
                 return plane

@@ -7,14 +7,16 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from unkind.clusters import reset
 from unkind.clusters.kind import images, node_image, ownership, readiness
 from unkind.clusters.kind.config import cluster_config
 from unkind.clusters.kind.engine import PROVIDER, Engine
 from unkind.clusters.kind.node import NodeContainer
 from unkind.clusters.plane import CLIENT_COMPONENTS, NODE, START_TIMEOUT, ClusterSpec, ControlPlane
+from unkind.clusters.reset.baseline import Baseline
 from unkind.kube.connection import MERGE_PATCH
 from unkind.model.errors import HarnessError, UsageError
+from unkind.model.events import Change
+from unkind.model.objects import Object
 from unkind.system.background import Background, poll
 from unkind.system.process import run
 from unkind.tools import catalog
@@ -33,6 +35,7 @@ class KindPlane(ControlPlane):
         self._claim = ownership.Claim(engine)
         self._control = NodeContainer(engine, f"{self._claim.name}-control-plane")
         self._parked: set[str] = set()
+        self._baseline = Baseline(self)
 
     def boot(self) -> None:
         self._create()
@@ -47,10 +50,13 @@ class KindPlane(ControlPlane):
         if self.spec.kind_config is None:  # `nodes` counts the nodes that take pods
             untainted = {"spec": {"taints": None}}
             self.connection.request("PATCH", f"/api/v1/nodes/{self._control.name}", untainted, headers=MERGE_PATCH)
-        self._baseline = reset.Baseline.of(self)
+        self._baseline.take()
 
     def suits(self, spec: ClusterSpec) -> bool:
         return replace(spec, nodes=max(1, spec.nodes)) == replace(self.spec, nodes=max(1, self.spec.nodes))
+
+    def observe(self, change: Change, obj: Object) -> None:
+        self._baseline.observe(change)
 
     def reset(self) -> str | None:
         returning = sorted(self._parked)
@@ -114,6 +120,7 @@ class KindPlane(ControlPlane):
     def close(self) -> None:
         is_gone = False
         try:
+            self._baseline.close()
             if hasattr(self, "connection"):
                 self.connection.close()
             if not self._claim.is_kept:

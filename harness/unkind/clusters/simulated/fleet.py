@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from unkind.clusters.refusals import Patience
 from unkind.clusters.simulated.node import SimulatedNode
-from unkind.clusters.simulated.refusals import Patience
 from unkind.kube.connection import Connection, Unreachable
 from unkind.kube.streaming import AsyncClient
 from unkind.model.errors import ApiError

@@ -9,9 +9,9 @@ import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from unkind.clusters.refusals import Patience, is_denial, is_outdated
 from unkind.clusters.simulated.admission import rejection
 from unkind.clusters.simulated.lifecycle import Lifecycle, timestamp
-from unkind.clusters.simulated.refusals import Patience, is_denial, is_outdated
 from unkind.kube.connection import MERGE_PATCH, STRATEGIC_PATCH, Unreachable
 from unkind.kube.streaming import AsyncClient
 from unkind.model.errors import ApiError

@@ -1,0 +1,1 @@
+"""Returns a cluster to the state in which it started, and verifies that it is there."""

@@ -1,0 +1,150 @@
+"""What a cluster held when it started, and the way back to that."""
+
+import asyncio
+import contextlib
+import time
+
+from unkind.clusters.plane import START_TIMEOUT, ControlPlane, ResetRefused
+from unkind.clusters.refusals import is_malformed
+from unkind.clusters.reset import marks
+from unkind.clusters.reset.caches import Caches
+from unkind.clusters.reset.sweeper import Inventory, Key, Sweeper
+from unkind.kube.connection import METADATA_ONLY, Unreachable
+from unkind.model.errors import ApiError
+from unkind.model.events import Change
+from unkind.model.objects import revision_of
+from unkind.system.background import poll
+
+_TIMEOUT = 30
+_CATCH_UP = 2  # for what the cluster derives from the deleted objects: aggregated roles and discovery
+_FIRST_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+
+
+class Baseline:
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane = plane
+        self._first: Inventory = {}
+        self._served: set[str] = set()
+        self._living: dict[str, str] = {}  # the resource of each custom object that the run has seen, by uid
+        self._caches: Caches | None = None
+
+    def take(self) -> None:
+        """Waits until kube-controller-manager has furnished the cluster, and notes what is in it."""
+
+        def is_furnished() -> bool:
+            self._plane.check()
+            return _is_furnished(self._plane)
+
+        poll(is_furnished, START_TIMEOUT, lambda: "kube-controller-manager did not set up the namespaces and roles.")
+        self._plane.discovery.refresh()
+        self._served = set(self._plane.discovery.preferred)
+        self._plane.background.run(self._take())
+
+    def observe(self, change: Change) -> None:
+        if change.action == "DELETED":
+            self._living.pop(change.uid, None)
+        elif change.resource not in self._served:
+            self._living[change.uid] = change.resource
+
+    def restore(self) -> str | None:
+        """Returns what is still different, if anything."""
+        living, self._living = self._living, {}
+        try:
+            self._plane.discovery.refresh()
+            if hidden := set(living.values()) - self._plane.discovery.preferred.keys():
+                return f"{min(hidden)} may have outlived their CRD, and would return with it"
+            return self._plane.background.run(self._restore()) or self._await_discovery()
+        except (ApiError, Unreachable) as error:
+            if isinstance(error, ApiError) and is_malformed(error):
+                raise ResetRefused(
+                    f"The reset of a used cluster failed: {error}\n"
+                    "Unless the test before this one causes that refusal, this is a bug in unkind: please report it."
+                ) from error
+            return str(error)
+
+    def close(self) -> None:
+        if self._caches:
+            caches, self._caches = self._caches, None
+            self._plane.background.run(caches.close())
+
+    async def _take(self) -> None:
+        async with contextlib.aclosing(Sweeper(self._plane)) as sweeper:
+            present = await sweeper.inventory(whole=True)
+        self._first = {key: found for key, found in present.items() if key[0] != "events"}
+        self._caches = Caches(self._plane)
+        await self._caches.follow()
+
+    async def _restore(self) -> str | None:
+        assert self._caches
+        deadline, swept = time.monotonic() + _TIMEOUT, set[str]()
+        async with contextlib.aclosing(Sweeper(self._plane)) as sweeper:
+            present = await sweeper.inventory()
+            while extra := {key: found for key, found in present.items() if key not in self._first}:
+                if time.monotonic() > deadline:
+                    return f"{_name(next(iter(extra)))} could not be deleted. {sweeper.refusal}".strip()
+                swept.update(key[0] for key in extra)
+                await sweeper.remove(list(extra.values()))
+                # Look at everything again only once the known leftovers are gone.
+                present = await sweeper.inventory({resource for resource, _ in extra.values()})
+                if present.keys() <= self._first.keys():
+                    present = await sweeper.inventory()
+                else:
+                    await asyncio.sleep(0.01)
+            for key, (resource, first) in self._first.items():
+                if key not in present:
+                    if not marks.may_vanish(resource, first):
+                        return f"{_name(key)} was deleted"
+                elif revision_of(present[key][1]) != revision_of(first) and not await self._is_same(key, sweeper):
+                    return f"{_name(key)} was changed"
+        return await self._caches.flush(swept)
+
+    async def _is_same(self, key: Key, sweeper: Sweeper) -> bool:
+        resource, first = self._first[key]
+        if not marks.is_restless(resource, first):
+            return False
+        deadline = time.monotonic() + _CATCH_UP
+        while obj := await sweeper.read(resource, first):
+            if marks.essence(resource, obj) == marks.essence(resource, first):
+                return True
+            if "aggregationRule" not in obj or time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(0.01)
+        return marks.may_vanish(resource, first)
+
+    def _await_discovery(self) -> str | None:
+        discovery, deadline = self._plane.discovery, time.monotonic() + _CATCH_UP
+        discovery.refresh()
+        while different := self._served.symmetric_difference(discovery.preferred):
+            if time.monotonic() > deadline:
+                return f"{min(different)} is {'no longer' if min(different) in self._served else 'still'} served"
+            time.sleep(0.01)
+            discovery.refresh()
+        return None
+
+
+def _name(key: Key) -> str:
+    return "/".join(filter(None, key))
+
+
+def _is_furnished(plane: ControlPlane) -> bool:
+    def count(plural: str, name: str) -> int:
+        query = {"fieldSelector": f"metadata.name={name}"}
+        return len(
+            plane.connection.request("GET", f"/api/v1/{plural}", query=query, headers=METADATA_ONLY)["items"] or []
+        )
+
+    if min(count("serviceaccounts", "default"), count("configmaps", "kube-root-ca.crt")) < len(_FIRST_NAMESPACES):
+        return False
+    return bool(plane.client.find("/api/v1/namespaces/default/services/kubernetes")) and _are_roles_aggregated(plane)
+
+
+def _are_roles_aggregated(plane: ControlPlane) -> bool:
+    def rules(role: str) -> set[bytes]:
+        return marks.rules(plane.connection.request("GET", f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{role}"))
+
+    expected: set[bytes] = set()
+    for role in ("view", "edit", "admin"):  # each takes in the one before
+        expected |= rules(f"system:aggregate-to-{role}")
+        if not expected <= rules(role):
+            return False
+    return True
