@@ -22,7 +22,13 @@ def settings_for_each_version(arguments: Namespace) -> list[Settings]:
 
 def prepare(backends: "Backends", clusters: Iterable[Object]) -> None:
     """Fetches the tools first, so that a version that does not exist is refused before anything starts."""
-    for version in {catalog.kubernetes_version(s.get("kubernetes", backends.settings.kubernetes)) for s in clusters}:
-        if backends.for_cluster(version, simulated=False, real=False) == "local":
-            for program in catalog.LOCAL_PROGRAMS:
-                catalog.locate(program, version)
+    from unkind.clusters.plane import check_nodes  # slow to import
+
+    for cluster in clusters:
+        version = catalog.kubernetes_version(cluster.get("kubernetes", backends.settings.kubernetes))
+        backend = backends.for_cluster(version, simulated=False, real=False)
+        if cluster.get("capacity") and backends.settings.backend == "auto":
+            backend = "local"
+        if backend == "kind" and not (cluster.get("kindConfig") or backends.settings.kind_config):
+            check_nodes(cluster.get("nodes", 1), backend)
+        backends.install(backend, version)

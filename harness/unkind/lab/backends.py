@@ -11,6 +11,13 @@ from unkind.clusters.plane import ClusterSpec, ControlPlane
 from unkind.model.errors import HarnessError, NeedsRealKubelet, UsageError
 from unkind.settings import Settings
 from unkind.system.background import Background
+from unkind.tools import catalog
+
+_PROGRAMS = {
+    "local": catalog.LOCAL_PROGRAMS,
+    "kind": ("kind", "kubectl", "toxiproxy-server"),
+    "existing": ("toxiproxy-server",),
+}
 
 
 class Backends:
@@ -18,6 +25,7 @@ class Backends:
         self.settings = settings
         self._automatic: dict[str, tuple[str, str]] = {}
         self._engine: Engine | None = None
+        self.has_installed = False
 
     def describe(self) -> str:
         backend, reason = self._choose(self.settings.kubernetes)
@@ -42,21 +50,35 @@ class Backends:
             raise NeedsRealKubelet(f"needs a real kubelet, and the back end is local ({reason})")
         return backend
 
+    def install(self, backend: str, kubernetes: str) -> None:
+        """What a cluster and its controllers need, so that no install holds up a test that has begun."""
+        self.has_installed = True
+        if backend == "kind":
+            self._required_engine()  # or the download would be for nothing
+        missing = [program for program in _PROGRAMS[backend] if not catalog.is_installed(program, kubernetes)]
+        for program in missing:
+            catalog.locate(program, kubernetes)
+        if missing:  # only then, so that a cache which serves without it needs no network
+            catalog.locate("kubectl")  # it builds kustomizations
+
     def provide(self, spec: ClusterSpec, folder: Path, background: Background) -> ControlPlane:
+        self.install(spec.backend, spec.kubernetes)
         if spec.backend == "local":
             return LocalPlane(spec, folder, background)
         if spec.backend == "existing":
             assert self.settings.kubeconfig
             assert self.settings.context
             return ExistingPlane(spec, folder, background, self.settings.kubeconfig, self.settings.context)
+        return KindPlane(spec, folder, background, self._required_engine())
+
+    def _required_engine(self) -> Engine:
         try:
-            engine = self._found_engine()
+            return self._found_engine()
         except HarnessError as error:
             raise HarnessError(
                 f"The kind back end needs a container engine, but {error}. "
                 "Install and start Docker or Podman, or choose the local back end."
             ) from None
-        return KindPlane(spec, folder, background, engine)
 
     def _found_engine(self) -> Engine:
         if self._engine is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from unkind.clusters.pool import Pool
 from unkind.lab.backends import Backends
 from unkind.links import Toxiproxy
+from unkind.model.errors import HarnessError, UsageError
 from unkind.system.background import Background
 from unkind.system.certificates import Authority
 from unkind.system.host import MIB, require_room
@@ -21,10 +22,19 @@ def default_out(shared_id: str | None = None) -> Path:
     return Path("unkind-runs", name).absolute()
 
 
+def _install_ahead(backends: Backends) -> None:
+    kubernetes = backends.settings.kubernetes
+    # The tests may all want another version. A cluster that needs this one tries again, and its run reports why not.
+    with contextlib.suppress(HarnessError, UsageError):
+        backends.install(backends.for_cluster(kubernetes, simulated=False, real=False), kubernetes)
+
+
 class Workshop:
     def __init__(self, backends: Backends) -> None:
         self.backends, self.settings = backends, backends.settings
         sweep()
+        if not backends.has_installed:
+            _install_ahead(backends)
         with contextlib.ExitStack() as cleanup:
             self.scratch = Scratch()
             cleanup.callback(self.scratch.remove)

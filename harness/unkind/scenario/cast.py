@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from unkind.clusters.plane import APISERVER, CLIENT_COMPONENTS, ETCD, NODE
+from unkind.clusters.plane import APISERVER, CLIENT_COMPONENTS, ETCD, NODE, check_nodes
 from unkind.lab.cluster import Cluster
 from unkind.lab.components import Component
 from unkind.lab.controller import Controller
@@ -20,7 +20,7 @@ from unkind.model.fault import Level
 from unkind.model.objects import Object
 from unkind.model.units import quantity
 from unkind.settings import existing_file
-from unkind.tools.catalog import kubernetes_version
+from unkind.tools.catalog import kubernetes_version, locate
 
 Target = Controller | Link | Webhook | Component
 _SCRIPTS = (".py", ".sh", ".js", ".rb", ".jar")
@@ -105,6 +105,7 @@ class Cast:
 
     def verify_cluster(self, name: str) -> None:
         spec = self.clusters[name]
+        reading("nodes", check_nodes, spec.get("nodes", 1))
         if "kubernetes" in spec:
             reading("kubernetes", kubernetes_version, spec["kubernetes"])
         if "kindConfig" in spec:
@@ -127,6 +128,7 @@ class Cast:
 
     def set_up(self, lab: Lab) -> Stage:
         stage = Stage(lab)
+        self._install(lab)
         for name, spec in self.clusters.items():
             stage.clusters[name] = lab.cluster(
                 name,
@@ -142,6 +144,21 @@ class Cast:
         for cluster, component in self.components:
             stage.clusters[cluster].component(component)
         return stage
+
+    def _install(self, lab: Lab) -> None:
+        """The programs of every cluster, before the first one starts."""
+        backends = lab._run.workshop.backends
+        if backends.settings.backend == "existing":
+            return
+        for name, spec in self.clusters.items():
+            version = kubernetes_version(spec.get("kubernetes", lab.kubernetes))
+            backend = backends.for_cluster(
+                version, simulated=bool(spec.get("capacity")), real=spec.get("realKubelet", False)
+            )
+            backends.install(backend, version)
+            for cluster, component in self.components:
+                if cluster == name:
+                    locate(component, version)
 
     def _set_up_controller(self, stage: Stage, name: str, spec: Object) -> Controller:
         launch = self._launch(spec)

@@ -82,6 +82,10 @@ def locate(program: str, kubernetes: str = DEFAULT_KUBERNETES, *, thorough: bool
     return entry / program
 
 
+def is_installed(program: str, kubernetes: str) -> bool:
+    return bool(named_by_user(program)) or cache.is_intact(cache.entry_path(package_of(program).entry(kubernetes)))
+
+
 def _install(package: Package, kubernetes: str, programs: Path, rubbish: Path) -> None:
     from unkind.tools import conda, golang  # slow to import, and needed once
 
