@@ -6,7 +6,7 @@ OPTIONS := $(if $(BACKEND),--unkind-backend=$(BACKEND)) $(if $(KUBERNETES),--unk
 PYTEST := $(BIN)/pytest $(OPTIONS)
 SUITE := e2e --ignore=e2e/field --ignore=e2e/explore
 
-.PHONY: bench e2e explore reproduce soak test test-browser test-install test-kind lint setup
+.PHONY: bench e2e explore long-life reproduce soak test test-browser test-install test-kind lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
@@ -14,6 +14,11 @@ e2e: $(READY)
 
 soak: $(READY)
 	$(BIN)/python e2e/soak.py $(if $(REPEAT),--repeat=$(REPEAT)) -- $(SUITE) $(OPTIONS)
+	$(if $(K),,$(MAKE) long-life)
+
+long-life: $(READY)
+	rm -rf artifacts/long-life
+	LIFETIME=$(LIFETIME) $(PYTEST) e2e/long_life.py --unkind-out=artifacts/long-life
 
 explore: $(READY)
 	$(BIN)/python e2e/explore/show.py $(if $(BACKEND),--backend=$(BACKEND)) $(if $(BUDGET),--budget=$(BUDGET)) \

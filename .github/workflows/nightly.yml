@@ -11,7 +11,7 @@ permissions:
 jobs:
   soak:
     runs-on: ubuntu-24.04
-    timeout-minutes: 150
+    timeout-minutes: 165
     strategy:
       fail-fast: false
       matrix:
@@ -32,6 +32,25 @@ jobs:
           name: soak-${{ matrix.backend }}-${{ matrix.kubernetes }}
           path: artifacts
           if-no-files-found: ignore
+
+  # As a new user meets it: no set-up action, and nothing in any cache.
+  empty-caches:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make e2e BACKEND=local
+        env:
+          XDG_CACHE_HOME: ${{ runner.temp }}/empty
+          GOPATH: ${{ runner.temp }}/empty/go
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: empty-caches
+          path: artifacts
 
   field-bugs:
     runs-on: ubuntu-24.04
