@@ -4,7 +4,8 @@ import pytest
 from runs import another_lab
 from support import configmap
 
-from unkind import Inconclusive, UsageError
+from unkind import Inconclusive, UsageError, Violation
+from unkind.scenario.scenario import Scenario
 
 
 def test_paths_and_namespaces_are_held_against_the_cluster(lab, tmp_path):
@@ -38,6 +39,41 @@ def test_paths_and_namespaces_are_held_against_the_cluster(lab, tmp_path):
     ):
         blind_checks(inner)
     assert "none-later" not in str(ending.value)
+
+
+def play(lab, folder, *steps):
+    document = {"apiVersion": "unkind/v1", "kind": "Scenario", "steps": list(steps)}
+    with another_lab(lab._run.workshop, folder) as inner:
+        Scenario(folder / "it.scenario.yaml", document).play(inner)
+
+
+def test_tally_must_have_seen_something(lab, tmp_path):
+    with pytest.raises(Inconclusive, match="Check 'last' saw no object"):
+        play(
+            lab,
+            tmp_path,
+            {"tally": {"resource": "jobs", "maxCreated": 0}},
+            {"tally": {"resource": "jobs", "maxCreated": 1, "allowEmpty": True}},
+            {
+                "tally": {
+                    "name": "too many jobs.batch in x deleted",
+                    "resource": "jobs",
+                    "namespace": "x",
+                    "maxDeleted": 0,
+                }
+            },
+            {"tally": {"name": "last", "resource": "jobs", "maxDeleted": 0}},
+        )
+
+
+def test_tally_counts_what_kubernetes_made_before_it(lab, tmp_path):
+    with pytest.raises(Violation, match="ADDED"):
+        play(
+            lab,
+            tmp_path,
+            {"apply": {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "x"}}},
+            {"tally": {"resource": "serviceaccounts", "namespace": "x", "maxCreated": 0}},
+        )
 
 
 def test_lab_check_takes_only_a_truth_value(lab):

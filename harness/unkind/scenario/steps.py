@@ -23,7 +23,7 @@ from unkind.scenario.cast import Cast, Mistake, Stage, as_text, reading
 Action = Callable[[Stage], object]
 _NOT_SETTINGS = ("name", "fault", "target", "cluster", "match", "when", "for")
 _HOLDING = ("hold-request", "delay-request", "hold-watch")
-# Findings that were stored before a tally took allowEmpty are known by their names.
+# The tallies of findings are known by their names: the oldest have no allowEmpty.
 _EXPLORERS_TALLY = re.compile(r"too many \S+ .*(created|deleted)")
 
 
@@ -58,9 +58,25 @@ class Steps:
         self._faults: dict[str, Fault] = {}
         self._running: set[tuple[str, str]] = set()
         self._always: set[tuple[str, str]] = set()
+        self._tallied: list[Query] = []
+        self._has_read_a_step = False
         self.started: set[str] = set()
 
     def read(self, verb: str, value: Any) -> Action:
+        action = self._read(verb, value)
+        if self._has_read_a_step:
+            return action
+        self._has_read_a_step = True
+
+        def begin(stage: Stage) -> None:
+            # Or a tally would miss what Kubernetes' own controllers make before anyone else uses the resource.
+            for query in self._tallied:
+                stage.clusters[query.cluster]._site.try_to_record(query.resources[0])
+            action(stage)
+
+        return begin
+
+    def _read(self, verb: str, value: Any) -> Action:
         if verb in ("start", "stop", "restart"):
             return self._lifecycle(verb, _expanded(value, "controller"))
         if verb in ("heal", "release", "drop"):
@@ -196,7 +212,10 @@ class Steps:
             raise UsageError("tally needs 'maxCreated' or 'maxDeleted'. Add one.")
         name = step.get("name", f"tally of {step['resource']}")
         query = reading("resource", Query.of, cluster, step["resource"], step.get("namespace"), None)
-        allow_empty = step.get("allowEmpty", bool(_EXPLORERS_TALLY.fullmatch(name)))
+        is_explorers = bool(_EXPLORERS_TALLY.fullmatch(name))
+        allow_empty = step.get("allowEmpty", is_explorers)
+        if not is_explorers:  # its limits were counted from the resource's first use
+            self._tallied.append(query)
 
         def tally(stage: Stage) -> None:
             kube = stage.clusters[cluster]
