@@ -1,5 +1,6 @@
-"""The real kubectl and kube-scheduler, and so client-go, behind the proxy."""
+"""The real kubectl, kube-scheduler and kube-controller-manager, and so client-go, behind the proxy."""
 
+import base64
 import json
 import subprocess
 
@@ -86,3 +87,44 @@ def test_leader_keeps_its_lease_under_a_blanket_fault_and_loses_it_when_frozen(l
         rival.wait_for_request(verb="update", resource="leases")
     assert leader.wait_for_exit() != 0
     assert "Leaderelection lost" in leader.log
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["deployment web --image=web --replicas=0 --port=80", "poddisruptionbudget web --selector=a=b --min-available=50%"],
+    ids=["deployment", "budget"],
+)
+def test_typed_write_is_matched_and_recorded_as_its_json(kube, operator, command):
+    expected = json.loads(kubectl(kube, operator, "create", *command.split(), "--dry-run=client", "-ojson").stdout)
+    with operator.inject(faults.delay_request("1ms", verb="create", body='"replicas":0|"minAvailable":"50%"')):
+        kubectl(kube, operator, "create", *command.split())
+    assert [request.body for request in operator.requests(verb="create", body='"name":"web"')] == [expected]
+
+
+def test_typed_secret_is_redacted(lab, kube, operator):
+    kubectl(kube, operator, "create", "secret", "generic", "typed", "--from-literal=password=correct-horse")
+    (request,) = operator.requests(verb="create", resource="secrets", body='"password":')
+    history = (lab.out / "history.jsonl").read_text()
+    assert '"password":"<redacted' in history
+    assert "correct-horse" not in history
+    assert request.body["data"]["password"] == base64.b64encode(b"correct-horse").decode()
+    assert request.body["data"]["password"] not in history
+
+
+def test_controller_manager_is_matched_by_body_and_labels(lab, kube):
+    kube.component("kube-controller-manager").kill()
+    program = str(catalog.locate("kube-controller-manager", kube.version))
+    flags = ["--kubeconfig=$(KUBECONFIG)", "--secure-port=0", "--leader-elect=false", "--controllers=replicaset"]
+    manager = lab.controller([program, *flags], kube, name="ours")
+    labels = {"role": "worker"}
+    template = {"metadata": {"labels": labels}, "spec": pod_spec()}
+    spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template}
+    with manager.inject(faults.fail_request(500, verb="create", selector="role=worker", body="busybox", times=1)):
+        kube.apply({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "workers"}, "spec": spec})
+        manager.wait_for_request(resource="replicasets/status", body='"status":{"replicas":1')
+    assert [request.status for request in manager.requests(verb="create", selector="role=worker")] == [500, 201]
+
+    kube.patch("replicaset/workers", {"spec": {"replicas": 0}})
+    manager.wait_for_request(verb="delete", resource="pods")
+    assert len(manager.requests(verb="delete", selector="role=worker")) == 1
+    assert not manager.requests(verb="delete", selector="role=leader")

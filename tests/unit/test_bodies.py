@@ -157,7 +157,7 @@ def nested(depth):
     [
         b"",
         b"k8s\0",
-        POD[:-1],
+        envelope("v1", "Pod", field(1, field(1, "name")[:-1])),
         envelope("v1", "", field(1)),
         envelope("v1", "Pod", field(1, 5)),
         envelope("v1", "Pod", field(1, field(7, "text"))),

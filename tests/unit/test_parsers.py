@@ -1,4 +1,4 @@
-"""Durations, quantities, selectors, JSONPath, request lines and protobuf."""
+"""Durations, quantities, selectors, JSONPath and request lines."""
 
 from fractions import Fraction
 
@@ -12,7 +12,6 @@ from unkind.model.calls import Call
 from unkind.model.jsonpath import JsonPath
 from unkind.model.objects import Selector, field_diff
 from unkind.model.units import seconds
-from unkind.proxy.wire import metadata_of
 
 words = st.text("abc", min_size=1, max_size=2)
 documents = st.recursive(
@@ -104,21 +103,6 @@ def test_each_path_of_a_diff_leads_to_its_values(old, new):
 def test_request_line(method, target, meaning):
     call = Call.parse(method, target)
     assert (call.verb, call.resource, call.namespace, call.name, call.subresource) == meaning
-
-
-def field(number, payload):
-    size, length = len(payload), b""
-    while size > 127:
-        length, size = length + bytes([size & 127 | 128]), size >> 7
-    return bytes([number << 3 | 2]) + length + bytes([size]) + payload
-
-
-@given(st.text(max_size=200), st.dictionaries(words, st.text()), st.binary())
-def test_protobuf_metadata(name, labels, junk):
-    pairs = b"".join(field(11, field(1, key.encode()) + field(2, value.encode())) for key, value in labels.items())
-    body = b"k8s\0" + field(1, b"type") + field(2, field(1, field(1, name.encode()) + b"\x38\x05" + pairs))
-    assert metadata_of(body) == {"name": name, "labels": labels}
-    assert set(metadata_of(b"k8s\0" + junk)) == {"name", "labels"}
 
 
 def test_pod_requests_count_sidecars_init_containers_and_overhead():

@@ -1,7 +1,7 @@
 """Reading and adjusting what passes through the proxy. Free of I/O."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
@@ -11,7 +11,6 @@ import orjson
 from unkind.model.calls import Call
 from unkind.model.objects import Object
 
-_PROTOBUF_MAGIC = b"k8s\0"
 _BINARY_TYPES = re.compile(r"application/(?:vnd\.kubernetes\.protobuf|cbor(?:-seq)?)")
 _PER_CONNECTION = {
     "connection",
@@ -75,41 +74,3 @@ def parse_json(data: bytes) -> Any:
         return orjson.loads(data)
     except ValueError:
         return None
-
-
-def metadata_of(body: bytes) -> Object:
-    """The name and labels of the object in a request's body, whether it is JSON or protobuf."""
-    if not body.startswith(_PROTOBUF_MAGIC):
-        obj = parse_json(body)
-        metadata = obj.get("metadata") if isinstance(obj, dict) else None
-        return metadata if isinstance(metadata, dict) else {}
-    # The field numbers are those of runtime.Unknown.raw, an object's metadata, and its name and labels.
-    raw = dict(_fields(body[len(_PROTOBUF_MAGIC) :])).get(2, b"")
-    fields = list(_fields(dict(_fields(raw)).get(1, b"")))
-    pairs = [dict(_fields(value)) for number, value in fields if number == 11]
-    return {
-        "name": dict(fields).get(1, b"").decode(errors="replace"),
-        "labels": {p.get(1, b"").decode(errors="replace"): p.get(2, b"").decode(errors="replace") for p in pairs},
-    }
-
-
-def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
-    """The length-delimited fields of a protobuf message, as far as it can be read."""
-    position = 0
-    while position < len(message):
-        tag, position = _varint(message, position)
-        if tag & 7 not in (0, 2):
-            return
-        value, position = _varint(message, position)
-        if tag & 7 == 2:
-            yield tag >> 3, message[position : position + value]
-            position += value
-
-
-def _varint(message: bytes, position: int) -> tuple[int, int]:
-    value = 0
-    for index, byte in enumerate(message[position : position + 10]):
-        value |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return value, position + index + 1
-    return 0, len(message)
