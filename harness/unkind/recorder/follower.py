@@ -206,7 +206,7 @@ class Follower(Stream):
 
     async def _try_one_object(self, version: Resource) -> None:
         """A get fails at once if conversion is down, whereas a list first waits for the watch cache."""
-        if self._may_convert and (key := next(reversed(self.latest), None)):
+        if self._may_convert and (key := next(reversed(self.latest or self._origin.latest), None)):
             try:
                 async with self._conversion_deadline(version):
                     await self._client.request("GET", version.path(*key))
@@ -244,11 +244,14 @@ class Follower(Stream):
         """A watch whose events cannot be converted stays open and silent, so another version must tell of them."""
         while True:
             unseen = 0
-            with contextlib.suppress(ApiError, Unreachable):  # it may be the one that needs converting
+            try:
                 async for action, obj in self._client.watch(version.path(), self.revision):
                     if action != "BOOKMARK" and not await self._is_seen_soon(revision_of(obj)):
                         unseen = revision_of(obj)
                         break
+            except (ApiError, Unreachable) as error:  # it may be the one that needs converting
+                if _status(error) == 410:  # it can begin only from a later revision
+                    raise
             if unseen:
                 self._drained_at = max(self._drained_at, unseen - 1)
                 raise ApiError(504, f"The watch of {self.resource.path()} did not bring revision {unseen}.")

@@ -120,6 +120,8 @@ class Recorder:
         if self.outages:
             return None
         streams = [self._streams[name] for name in names or self._streams if name in self._streams]
+        if not names:  # a version may go once the checks that named it are over
+            streams = [stream for stream in streams if not (stream.echo and stream.trouble)]
         try:
             async with asyncio.timeout(_DRAIN_TIMEOUT):
                 revisions = await asyncio.gather(*(stream.drain() for stream in streams))
@@ -131,7 +133,7 @@ class Recorder:
         for stream in streams:
             if stream.ended and stream.trouble and stream.is_needed:
                 raise stream.refusal()
-            if names or not stream.echo:  # a version may go once the checks that named it are over
+            if names or not stream.echo:
                 stream.declare_gap()
         return min(filter(None, revisions), default=None)
 

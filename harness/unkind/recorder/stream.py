@@ -45,6 +45,7 @@ class Stream:
         self.revision = 0  # nothing up to here is still to come
         self.promised = 0  # a write with this revision is known to have happened
         self.announced: Recording | None = None
+        self._origin = self  # for an echo, the resource's own recording
         self._versions_read: set[str] = set()
         self._instead_of = ""
         self._may_convert = False
@@ -54,6 +55,7 @@ class Stream:
 
     def inherit(self, other: "Stream") -> None:
         """Takes over the past of the resource's own recording, if all of that is in this version."""
+        self._origin = other
         if other._versions_read != {self.resource.version}:
             return
         for event in self._journal.history.events[:]:
