@@ -143,3 +143,26 @@ def test_interrupted_run_leaves_a_report(project, tmp_path, number):
     assert json.loads((folder / "result.json").read_text())["verdict"] == "error"
     assert "interrupted" in (folder / "report.html").read_text()
     assert (tmp_path / "index.html").exists()
+
+
+TELLTALE = """
+VALUE = ("QX" + 'Z"é\\n') * 60
+
+def test_refused(lab):
+    secret = dict(apiVersion="v1", kind="Secret", metadata=dict(name="s"), data=dict(key=VALUE))
+    try:
+        lab.cluster().create(secret)
+    finally:
+        print(VALUE)
+        assert secret["data"] == dict(key="another")
+"""
+
+
+def test_a_secret_that_was_never_stored_reaches_neither_console_nor_junit(tmp_path):
+    (tmp_path / "test_it.py").write_text(TELLTALE, encoding="utf-8")
+    command = [*PYTEST, "-n1", "--showlocals", "--unkind-out=out", "--junitxml=junit.xml", "-o", "junit_logging=all"]
+    console = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300).stdout
+    assert "was refused with 400" in console
+    assert "assert {'key': '<redacted" in console
+    files = [tmp_path / "junit.xml", *(path for path in (tmp_path / "out").rglob("*") if path.is_file())]
+    assert [text for text in (console, *map(Path.read_text, files)) if "QXZ" in text] == []

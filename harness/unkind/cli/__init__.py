@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from unkind.cli.arguments import parser
 from unkind.model.errors import Inconclusive, UnkindError, UsageError
+from unkind.model.redaction import SECRETS
 from unkind.model.verdict import Verdict
 from unkind.system.host import require_support
 
@@ -32,5 +33,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("unkind: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     except Exception:
-        traceback.print_exc()  # a bug of ours, which must not pass for a violated check with Python's exit code 1
+        # A bug of ours, which must not pass for a violated check with Python's exit code 1.
+        print(SECRETS.text(traceback.format_exc()), end="", file=sys.stderr)
         return Verdict.ERROR.exit_code

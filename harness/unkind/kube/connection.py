@@ -2,8 +2,9 @@
 
 import base64
 import json
+import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -13,9 +14,12 @@ import urllib3
 
 from unkind.model.errors import ApiError, HarnessError, UsageError
 from unkind.model.objects import Object
+from unkind.model.redaction import SECRETS
 from unkind.system.certificates import KeyPair
 
 REQUEST_TIMEOUT = 60
+_SECRETS_PATH = re.compile(r"/api/v1/(namespaces/[^/]+/)?secrets\b")
+_ECHOED_SECRET = re.compile(r'"(?:\{|\[|map\[)(?:[^"\\]|\\.)*"')
 
 
 class Unreachable(HarnessError):
@@ -40,9 +44,12 @@ class Connection:
         self._pool = client.ApiClient(self._settings).rest_client.pool_manager
         self.server: str = self._settings.host.rstrip("/")
         self.server_name: str | None = self._settings.tls_server_name
+        self._key = Path(self._settings.key_file).read_text(errors="replace") if self._settings.key_file else ""
 
     def credentials(self) -> dict[str, str]:
         token = self._settings.get_api_key_with_prefix("BearerToken")
+        for credential in (self._key, (token or "").removeprefix("Bearer ")):
+            SECRETS.remember(credential)  # each time, because a connection outlives a run
         return {"Authorization": token} if token else {}
 
     def tls(self, *, with_identity: bool = True) -> ssl.SSLContext:
@@ -64,18 +71,21 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         timeout: float = REQUEST_TIMEOUT,
     ) -> Object:
+        encoded = encode(body)
+        if encoded:
+            _learn(path, body, encoded)
         try:
             response = self._pool.request(
                 method,
                 self.server + with_query(path, query),
-                body=encode(body),
+                body=encoded,
                 headers={**JSON_HEADERS, **self.credentials(), **(headers or {})},
                 timeout=timeout,
                 retries=False,
             )
         except urllib3.exceptions.HTTPError as error:
             raise Unreachable(f"The apiserver at {self.server} did not answer {method} {path}: {error}") from None
-        return decode(method, path, response.status, response.data)
+        return decode(method, path, response.status, response.data, body)
 
     def close(self) -> None:
         self._pool.clear()
@@ -100,7 +110,7 @@ def encode(body: Any) -> bytes | None:
         raise UsageError(f"An object holds only dicts, lists, text, numbers and booleans: {error}.") from None
 
 
-def decode(method: str, path: str, status: int, data: bytes) -> Object:
+def decode(method: str, path: str, status: int, data: bytes, sent: Any = None) -> Object:
     try:
         answer = orjson.loads(data)
     except ValueError:
@@ -108,8 +118,42 @@ def decode(method: str, path: str, status: int, data: bytes) -> Object:
     if not isinstance(answer, dict):
         answer = {"message": data.decode(errors="replace").strip()}
     if status >= 300:
-        raise ApiError(status, f"{method} {path} was refused with {status}: {answer.get('message')}")
+        reason = str(answer.get("message"))
+        reason = _without_echo(reason, sent) if _SECRETS_PATH.match(path) else reason
+        raise ApiError(status, f"{method} {path} was refused with {status}: {SECRETS.text(reason)}")
+    if _SECRETS_PATH.match(path) or path.endswith("/token"):
+        SECRETS.anything(answer)  # the test may quote it before the recorder has seen it
     return answer
+
+
+def _learn(path: str, body: Any, encoded: bytes) -> None:
+    """Before it is sent: the recorder sees a write later, and a refused one never."""
+    if isinstance(body, dict) and isinstance(metadata := body.get("metadata"), dict):
+        SECRETS.spare(metadata.get("name"), metadata.get("namespace"))
+    if _SECRETS_PATH.match(path):
+        SECRETS.secret(body)
+    elif SECRETS.may_hold_secret(encoded):
+        SECRETS.anything(body)
+
+
+def _without_echo(reason: str, sent: Any) -> str:
+    """A refusal may quote the whole Secret, or a value that is too short to be looked for everywhere."""
+    reason = _ECHOED_SECRET.sub(lambda echo: SECRETS.mask(echo[0]), reason)
+    for value in _hidden(sent, SECRETS.secret(sent)) if sent else ():
+        quoted = rf"""(?:(?<=["':])|(?<=got )){re.escape(value)}(?![\w/-])"""
+        reason = re.sub(quoted, SECRETS.mask(value), reason) if value and value in reason else reason
+    return reason
+
+
+def _hidden(real: Any, clean: Any) -> Iterator[str]:
+    if isinstance(clean, dict):
+        for key, part in clean.items():
+            yield from _hidden(real[key], part)
+    elif isinstance(clean, list):
+        for pair in zip(real, clean, strict=True):
+            yield from _hidden(*pair)
+    elif real != clean:
+        yield str(real)
 
 
 def write_kubeconfig(path: Path, server: str, authority: bytes, identity: str | KeyPair) -> Path:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from unkind.model.redaction import SECRETS
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -14,8 +16,15 @@ def plain(text: str) -> str:
 
 
 def show(value: Any, width: int = 200) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=repr)
+    """A value for a message. Secrets go first, while they are still whole and unescaped."""
+    text = _as_json(value)
+    if SECRETS.may_hold_secret(text.encode(errors="replace")):
+        text = _as_json(SECRETS.shown(value))
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=lambda other: SECRETS.text(repr(other)))
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

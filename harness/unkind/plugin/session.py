@@ -16,6 +16,7 @@ from unkind.lab.lab import Lab
 from unkind.lab.run import Run
 from unkind.lab.workshop import Workshop, default_out
 from unkind.model.errors import UsageError
+from unkind.plugin import redacting
 from unkind.plugin.verdicts import JudgedTest
 from unkind.report import index
 from unkind.report.rundir import FolderNames
@@ -44,6 +45,7 @@ class Session:
         self._runs: set[Path] = set()
         self._header = ""
         self._open: dict[pytest.Item, JudgedTest] = {}
+        config.pluginmanager.register(redacting)
         if capture := config.pluginmanager.getplugin("capturemanager"):
             catalog.show_progress = capture.global_and_fixture_disabled
 

@@ -12,6 +12,7 @@ from typing import Any
 from unkind.model.errors import HarnessError, UsageError
 from unkind.model.events import CheckEvent, ClusterEvent
 from unkind.model.history import History
+from unkind.model.redaction import SECRETS
 from unkind.model.verdict import Verdict
 from unkind.report import page
 from unkind.report.story import fault_lines, outcome_of, tell
@@ -71,16 +72,27 @@ class RunDirectory:
 
     def write_results(self) -> None:
         """From the saved history, so that nothing is written that it has redacted."""
+        self._redact_cluster_logs()
         history = read_history(self.path / HISTORY)
         (self.path / RESULT).write_text(json.dumps(summarize(history), indent=2) + "\n")
         has_violation = any(check.verdict == Verdict.FAIL for check in history.of(CheckEvent))
         if has_violation or outcome_of(history).verdict != Verdict.PASS:
             write_report(self.path, history)
 
+    def _redact_cluster_logs(self) -> None:
+        """Each cluster has a folder. The files beside them are the controllers' own logs, which stay as printed."""
+        for log in self.logs.glob("*/**/*"):
+            if log.is_file() and SECRETS.may_hold_secret(data := log.read_bytes()):
+                log.write_bytes(b"".join(map(_redacted_line, data.splitlines(keepends=True))))
+
     def close(self) -> None:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+
+
+def _redacted_line(line: bytes) -> bytes:
+    return SECRETS.text(line.decode(errors="replace")).encode() if SECRETS.may_hold_secret(line) else line
 
 
 def write_report(directory: Path, history: History) -> Path:
