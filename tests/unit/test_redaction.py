@@ -81,6 +81,7 @@ SPELLINGS = [
     lambda value: json.dumps(json.dumps(value, ensure_ascii=False)),
     lambda value: repr(json.dumps(value).replace("<", "\\u003c")),
     lambda value: repr(value.encode()),
+    lambda value: repr(json.dumps(value, ensure_ascii=False).encode()),
 ]
 
 

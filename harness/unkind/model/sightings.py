@@ -128,12 +128,15 @@ def _forms(value: str) -> set[str]:
     for shift in range(3):  # inside a longer text in base64, such as "user:password"
         forms.add(base64.b64encode(bytes(shift) + data).decode()[(shift * 4 + 2) // 3 : (shift + len(data)) * 4 // 3])
     escaped = _escapes(value)
-    return forms.union(escaped, *map(_escapes, escaped), [quote(data, safe=""), repr(data)[2:-1]])
+    return forms.union(escaped, *map(_escapes, escaped), [quote(data, safe="")])
 
 
 def _escapes(text: str) -> set[str]:
-    """As JSON, Go's JSON, Go's %q and Python's repr spell it."""
-    in_json, in_python = json.dumps(text, ensure_ascii=False)[1:-1], repr(text + "'\"")[1:-4]
-    unquoted = in_python.replace("\\'", "'")
+    """As JSON, Go's JSON, Go's %q and Python's repr, of text or of bytes, spell it."""
+    in_json = json.dumps(text, ensure_ascii=False)[1:-1]
     in_go = re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", in_json)
-    return {in_json, json.dumps(text)[1:-1], in_go, in_python, unquoted, unquoted.replace('"', '\\"')}
+    both_quotes = text + "'\""  # which makes repr escape the single one
+    in_python = {repr(both_quotes)[1:-4], repr(both_quotes.encode(errors="replace"))[2:-4]}
+    unquoted = {form.replace("\\'", "'") for form in in_python}
+    in_q = {form.replace('"', '\\"') for form in unquoted}
+    return {in_json, json.dumps(text)[1:-1], in_go, *in_python, *unquoted, *in_q}
