@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from unkind.kube.connection import decode, write_kubeconfig
@@ -85,10 +85,10 @@ SPELLINGS = [
 ]
 
 
-@given(
-    st.lists(st.sampled_from("\"'\\\n\t<é☃ 7"), min_size=3, max_size=40), st.sampled_from(SPELLINGS), st.integers(4, 60)
-)
-def test_a_value_is_found_however_it_is_escaped_and_cut(separators, spell, kept):
+@pytest.mark.parametrize("spell", SPELLINGS)
+@given(st.lists(st.sampled_from("\"'\\\n\t<é☃ 7"), min_size=3, max_size=40), st.integers(4, 60))
+@example(["é", '"', "é"], 20)
+def test_a_value_is_found_however_it_is_escaped_and_cut(spell, separators, kept):
     value = "QXZ".join(["", *separators, ""])
     redactor = Redactor()
     redactor.remember(value)
