@@ -163,6 +163,7 @@ def test_a_secret_that_was_never_stored_reaches_neither_console_nor_junit(tmp_pa
     command = [*PYTEST, "-n1", "--showlocals", "--unkind-out=out", "--junitxml=junit.xml", "-o", "junit_logging=all"]
     console = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300).stdout
     assert "was refused with 400" in console
+    assert "1 failed in" in console
     assert "assert {'key': '<redacted" in console
     files = [tmp_path / "junit.xml", *(path for path in (tmp_path / "out").rglob("*") if path.is_file())]
     assert [text for text in (console, *map(Path.read_text, files)) if "QXZ" in text] == []

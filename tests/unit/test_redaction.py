@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from unkind.kube.connection import decode, write_kubeconfig
 from unkind.model.errors import ApiError, UsageError
-from unkind.model.events import Change, CheckEvent, Request, Step
+from unkind.model.events import Change, CheckEvent, Outcome, Request, Step
 from unkind.model.redaction import Redactor
-from unkind.model.text import show
+from unkind.model.text import plain, show
 from unkind.report.rundir import HISTORY, RunDirectory
 from unkind.system.certificates import KeyPair
 from unkind.system.journal import Journal, read_history
@@ -186,3 +186,11 @@ def test_a_cluster_log_is_redacted_and_a_controller_log_is_not(tmp_path):
         (False, True),
         (True, True),
     ]
+
+
+def test_an_outcome_is_redacted_where_it_is_printed_and_stays_comparable(journal, tmp_path):
+    store(journal, "QXZ-QXZ-QXZ")
+    outcome = Outcome(verdict="fail", message="Saw QXZ-QXZ-QXZ.")
+    journal.add(outcome)
+    assert outcome.message == "Saw QXZ-QXZ-QXZ."
+    assert "QXZ" not in plain(outcome.message) + (tmp_path / HISTORY).read_text()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from unkind.model.redaction import SECRETS
 from unkind.model.text import plain
 
 
@@ -11,7 +10,7 @@ class UnkindError(Exception):
     """The base of every error that unkind raises."""
 
     def __str__(self) -> str:
-        return plain(SECRETS.text(str(self.args[-1]))) if self.args else ""  # it may quote an object or a log
+        return plain(str(self.args[-1])) if self.args else ""  # it may quote an object or a log
 
 
 class UsageError(UnkindError):

@@ -11,6 +11,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def plain(text: str) -> str:
+    """A message that is fit to print."""
+    return printable(SECRETS.text(text))
+
+
+def printable(text: str) -> str:
     """Spells out control characters, so that an object's text or a log cannot steer the terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
@@ -28,6 +33,6 @@ def _as_json(value: Any) -> str:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [[plain(cell).replace("\n", " ") for cell in row] for row in (headings, *rows)]
+    lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from unkind.model.text import plain
+from unkind.model.text import printable
 from unkind.report import page
 from unkind.report.rundir import HISTORY, REPORT, RESULT
 from unkind.report.story import CUT_SHORT
@@ -69,7 +69,7 @@ def write_index(folder: Path, runs: list[Entry]) -> Path | None:
 
 def _row(run: Entry) -> str:
     file = next(name for name in (REPORT, RESULT, HISTORY) if (run.folder / name).exists())
-    name, verdict, summary, seconds = (html.escape(plain(cell)) for cell in run[:4])
+    name, verdict, summary, seconds = (html.escape(printable(cell)) for cell in run[:4])
     return (
         f'<tr><td><a href="{quote(run.folder.name)}/{file}">{name}</a></td>'
         f'<td><span class="verdict {verdict}">{verdict}</span></td><td>{summary}</td><td>{seconds}</td></tr>\n'
@@ -78,7 +78,7 @@ def _row(run: Entry) -> str:
 
 def markdown(runs: list[Entry]) -> str:
     def literal(cell: str) -> str:
-        return re.sub(r"[^\w ,']|_", lambda found: f"&#{ord(found[0])};", plain(cell).replace("\n", " "))
+        return re.sub(r"[^\w ,']|_", lambda found: f"&#{ord(found[0])};", printable(cell).replace("\n", " "))
 
     rows = [_HEADINGS, ("---",) * len(_HEADINGS), *([literal(cell) for cell in run[:4]] for run in runs)]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)

@@ -3,7 +3,7 @@
 import textwrap
 
 from unkind.model.history import History
-from unkind.model.text import plain, table
+from unkind.model.text import printable, table
 from unkind.report.lateness import LateWrite, late_writes
 from unkind.report.story import Diff, change_diff, tell
 
@@ -25,7 +25,7 @@ def render(history: History) -> str:
         "Run it again": story.command,
     }
     parts = [f"{title}\n{textwrap.indent(body, '  ')}" for title, body in sections.items() if body]
-    return plain("\n\n".join([f"{story.name}\n{story.sentence}", *parts]))
+    return printable("\n\n".join([f"{story.name}\n{story.sentence}", *parts]))
 
 
 def _late_lines(write: LateWrite) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from unkind.model.errors import HarnessError, UsageError
-from unkind.model.events import EVENT_TYPES, Change, CheckEvent, Delivery, Event, Outcome, PayloadEvent, Request
+from unkind.model.events import EVENT_TYPES, Change, CheckEvent, Delivery, Event, PayloadEvent, Request
 from unkind.model.history import History
 from unkind.model.redaction import SECRETS
 
@@ -76,8 +76,6 @@ class Journal:
         return round(time.monotonic() - self._origin, 6)
 
     def add(self, event: Event, payload: Any = None) -> None:
-        if isinstance(event, Outcome):  # which is printed too
-            event.message = self.redactor.text(event.message)
         with self._grown:
             if self._file.closed:
                 return

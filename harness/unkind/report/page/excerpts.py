@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from unkind.model.text import plain
+from unkind.model.text import printable
 
 _MOST_LINES = 5000
 _WIDEST = 500
@@ -32,4 +32,4 @@ def _lines(log: Path) -> Iterator[tuple[int, float, bytes]]:
 
 
 def _readable(line: bytes) -> str:
-    return plain(line[:_WIDEST].decode(errors="replace")) + "..." * (len(line) > _WIDEST)
+    return printable(line[:_WIDEST].decode(errors="replace")) + "..." * (len(line) > _WIDEST)

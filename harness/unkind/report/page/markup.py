@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from unkind.model.text import plain
+from unkind.model.text import printable
 
 
 class Markup(str):
@@ -11,7 +11,7 @@ class Markup(str):
 
 
 def text(value: str) -> Markup:
-    return value if isinstance(value, Markup) else Markup(html.escape(plain(value)))
+    return value if isinstance(value, Markup) else Markup(html.escape(printable(value)))
 
 
 def tag(name: str, *children: str, kind: str = "", href: str = "") -> Markup:
