@@ -58,3 +58,12 @@ def test_engine_without_a_node_image(tmp_path):
     docker.chmod(0o755)
     output = pytest_in(tmp_path, "def test_it(lab): pass", "--co", PATH=str(tmp_path), KIND_EXPERIMENTAL_PROVIDER="")[1]
     assert "backend local (auto: docker cannot pull kindest/node:v1.34.3; `unkind node-image" in output
+
+
+def test_the_header_names_the_version_of_the_users_own_apiserver(tmp_path):
+    own = tmp_path / "kube-apiserver"
+    own.write_text("#!/bin/sh\necho Kubernetes v1.30.9")
+    own.chmod(0o755)
+    options = ("--co", "--unkind-backend=local")
+    output = pytest_in(tmp_path, "def test_it(lab): pass", *options, UNKIND_BIN_DIR=str(tmp_path))[1]
+    assert "kubernetes 1.30.9 (your own kube-apiserver)" in output

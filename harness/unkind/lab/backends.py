@@ -31,7 +31,9 @@ class Backends:
         backend, reason = self._choose(self.settings.kubernetes)
         nodes = ", nodes simulated" if backend == "local" else ""
         cluster = "context" if backend == "existing" else "kubernetes"
-        return f"backend {backend} ({reason}){nodes}, {self.settings.describe(cluster)}"
+        own = catalog.own_kubernetes() if backend == "local" else None
+        version = f"kubernetes {own} (your own kube-apiserver)" if own else self.settings.describe(cluster)
+        return f"backend {backend} ({reason}){nodes}, {version}"
 
     def as_options(self, prefix: str) -> list[str]:
         """The command-line options that make the same choices."""

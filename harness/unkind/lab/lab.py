@@ -67,6 +67,12 @@ class Lab:
             capacity={resource: str(amount) for resource, amount in (capacity or {}).items()},
         )
         self._clusters[name] = Cluster(self._run, Site(self._run, name, spec))
+        running = self._clusters[name].version
+        if kubernetes and not f"{running}.".startswith(f"{kubernetes.strip().removeprefix('v')}."):
+            raise UsageError(
+                f"The test asks for Kubernetes {kubernetes}, but {running} runs. "
+                "Unset UNKIND_BIN_DIR and UNKIND_KUBE_APISERVER, or take the image out of the kind configuration."
+            )
         return self._clusters[name]
 
     def controller(

@@ -10,6 +10,7 @@ from yarl import URL
 
 from unkind.kube.streaming import NETWORK_ERRORS, batches_of_lines
 from unkind.model.calls import CHATTER, Call
+from unkind.model.errors import HarnessError
 from unkind.model.events import Request
 from unkind.model.objects import revision_of
 from unkind.proxy import bodies, past, upgrade, wire
@@ -184,6 +185,11 @@ class Exchange:
         async with self._send(target) as response:
             data = await response.read()
         event.upstream_status = response.status
+        if response.status < 300 and call.is_write and call.content is None and call.body.strip() not in (b"", b"null"):
+            # A match on its body or labels would miss it, and so pass for "it never sent that".
+            self._route.journal.fail(
+                HarnessError(f"The apiserver took {call.describe()}, whose body unkind cannot read.")
+            )
         if response.status < 300 and isinstance(answer := wire.parse_json(data), dict):
             event.revision = revision_of(answer)
             if response.status == 201 and not call.subresource:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from unkind.model.errors import UsageError
+from unkind.model.errors import UnkindError, UsageError
 from unkind.tools import cache
 
 DEFAULT_KUBERNETES = "1.34.3"
@@ -68,6 +68,17 @@ def named_by_user(program: str) -> Path | None:
             raise UsageError(f"UNKIND_BIN_DIR names {folder}, which is not a folder. Correct or unset it.")
         return folder / program if (folder / program).exists() else None
     return None
+
+
+def own_kubernetes() -> str | None:
+    """The version of the user's own apiserver, which runs whichever one was asked for."""
+    from unkind.system.process import run
+
+    try:
+        own = named_by_user("kube-apiserver")
+        return own and run([own, "--version"], timeout=30).rpartition(" v")[2].strip().partition("-")[0]
+    except UnkindError:
+        return None  # the first cluster meets the same, and its run says so
 
 
 def locate(program: str, kubernetes: str = DEFAULT_KUBERNETES, *, thorough: bool = False) -> Path:
