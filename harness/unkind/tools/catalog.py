@@ -76,7 +76,7 @@ def own_kubernetes() -> str | None:
 
     try:
         own = named_by_user("kube-apiserver")
-        return own and run([own, "--version"], timeout=30).rpartition(" v")[2].strip().partition("-")[0]
+        return run([own, "--version"], timeout=30).rpartition(" v")[2].strip().partition("-")[0] if own else None
     except UnkindError:
         return None  # the first cluster meets the same, and its run says so
 
