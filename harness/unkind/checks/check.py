@@ -33,6 +33,7 @@ class Check:
 
     def __post_init__(self) -> None:
         self.replay = Replay(self.history, self.query, self.start)
+        _ = self.replay.resources  # now, before a CRD that is applied later can take the name
         self._last_seen: str | None = "nothing was recorded"  # None: it holds, but only for want of an object
         self._complaints: OrderedDict[Key, str] = OrderedDict()
         self._has_judged_an_object = False

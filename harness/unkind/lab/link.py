@@ -113,10 +113,7 @@ class Link:
     def _selects(self, pattern: Match, request: Request) -> bool:
         if (request.controller, request.cluster) != (self._controller, self._site.name):
             return False
-        resource = self._site.plane.discovery.preferred.get(request.resource)
-        spellings = (
-            resource.spellings if resource else frozenset([request.resource, request.resource.partition(".")[0]])
-        )
+        spellings = self._site.plane.discovery.spellings_of(request.resource)
         return selects(self._run.history, pattern, request, spellings)
 
 

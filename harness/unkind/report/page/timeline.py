@@ -66,6 +66,7 @@ class Timeline:
         near = heapq.nsmallest(_MOST_DETAILS, bulky, key=lambda event: abs(event.time - moment))
         detailed: list[_Detailed] = [
             *near,
+            *filter(None, [self._story.change]),
             *(write.request for write in self._story.suspects),
             *self._story.checks,
             *self._history.of(events.Outcome),
