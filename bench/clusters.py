@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from runs import another_lab, new_workshop
+from runs import another_lab, new_shared
 from support import configmap
 
 from bench import bare
@@ -17,8 +17,8 @@ from unkind.clusters.kind import images, node_image, ownership
 from unkind.clusters.kind.config import cluster_config
 from unkind.clusters.kind.engine import PROVIDER, Engine
 from unkind.clusters.plane import ClusterSpec
-from unkind.lab.workshop import Workshop
 from unkind.model.errors import HarnessError
+from unkind.run.shared import SharedResources
 from unkind.system.process import run
 from unkind.tools import catalog
 
@@ -32,9 +32,9 @@ _DEPLOYMENT = {
 }
 
 
-def seconds_to_a_cluster(workshop: Workshop, folder: Path) -> float:
+def seconds_to_a_cluster(shared: SharedResources, folder: Path) -> float:
     """Also leaves in it what a small test would."""
-    with another_lab(workshop, folder) as lab:
+    with another_lab(shared, folder) as lab:
         began = time.perf_counter()
         kube = lab.cluster()
         waited = time.perf_counter() - began
@@ -46,8 +46,8 @@ def seconds_to_a_cluster(workshop: Workshop, folder: Path) -> float:
 def one_round() -> tuple[float, float, float]:
     with tempfile.TemporaryDirectory() as folder:
         plain = bare.seconds_to_ready(Path(folder))
-        with new_workshop(backend="local") as workshop:
-            return plain, seconds_to_a_cluster(workshop, Path(folder)), seconds_to_a_cluster(workshop, Path(folder))
+        with new_shared(backend="local") as shared:
+            return plain, seconds_to_a_cluster(shared, Path(folder)), seconds_to_a_cluster(shared, Path(folder))
 
 
 def kind_seconds(engine: Engine, image: str) -> float:

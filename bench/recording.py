@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from runs import another_lab, new_workshop
+from runs import another_lab, new_shared
 
 from bench.client import Client
 from bench.figure import Figure
@@ -35,8 +35,8 @@ def record(size: int) -> tuple[float, float]:
     """The seconds until the run's results are written, and the process's peak MiB."""
     writes = size // EVENTS_PER_WRITE
     code = f"import os, pathlib, bench.recording as r; r.write(pathlib.Path(os.environ['KUBECONFIG']), {writes})"
-    with tempfile.TemporaryDirectory() as folder, new_workshop(backend="local") as workshop:
-        with another_lab(workshop, Path(folder)) as lab:
+    with tempfile.TemporaryDirectory() as folder, new_shared(backend="local") as shared:
+        with another_lab(shared, Path(folder)) as lab:
             kube = lab.cluster()
             kube.always("filled", "configmap/busy", lambda obj: len(obj["data"]["filler"]) > 0)
             lab.controller([sys.executable, "-c", code], kube).wait_for_request(verb="create")

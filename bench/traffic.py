@@ -9,7 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
-from runs import another_lab, new_workshop
+from runs import another_lab, new_shared
 
 from bench.client import CONFIGMAPS, Client, time_lifecycles
 from bench.figure import Figure
@@ -40,11 +40,11 @@ def _rate(events: Iterator[dict[str, str]], count: int) -> float:
 def figures() -> Iterator[Figure]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        new_workshop(backend="local") as workshop,
-        another_lab(workshop, Path(folder)) as lab,
+        new_shared(backend="local") as shared,
+        another_lab(shared, Path(folder)) as lab,
         ProcessPoolExecutor(1, get_context("spawn")) as process,
     ):
-        direct = workshop.pool.acquire(ClusterSpec("local", catalog.DEFAULT_KUBERNETES), print).kubeconfig
+        direct = shared.pool.acquire(ClusterSpec("local", catalog.DEFAULT_KUBERNETES), print).kubeconfig
         sides = (direct, lab.controller(["true"], lab.cluster(), start=False).kubeconfig)
         # The sides take turns, so that a busy spell slows both.
         timings = [

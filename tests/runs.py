@@ -3,22 +3,22 @@
 import contextlib
 import itertools
 
-from unkind.lab.backends import Backends
 from unkind.lab.lab import Lab, play
-from unkind.lab.run import Run
-from unkind.lab.workshop import Workshop
+from unkind.run.backends import Backends
+from unkind.run.run import Run
+from unkind.run.shared import SharedResources
 from unkind.settings import Settings
 
 numbers = itertools.count()
 
 
-def new_workshop(**settings):
-    return contextlib.closing(Workshop(Backends(Settings(**settings))))
+def new_shared(**settings):
+    return contextlib.closing(SharedResources(Backends(Settings(**settings))))
 
 
 @contextlib.contextmanager
-def another_lab(workshop, folder):
-    run = Run(workshop, "inner", folder / f"run-{next(numbers)}", "")
+def another_lab(shared, folder):
+    run = Run(shared, "inner", folder / f"run-{next(numbers)}", "")
     try:
         yield Lab(run)
     except BaseException as error:
@@ -28,6 +28,6 @@ def another_lab(workshop, folder):
     assert outcome.verdict == "pass", outcome.message
 
 
-def outcome_of(workshop, folder, test):
+def outcome_of(shared, folder, test):
     """Of a run that need not pass."""
-    return play(Run(workshop, "inner", folder / f"run-{next(numbers)}", ""), test)
+    return play(Run(shared, "inner", folder / f"run-{next(numbers)}", ""), test)

@@ -1,5 +1,5 @@
 import pytest
-from runs import new_workshop, outcome_of
+from runs import new_shared, outcome_of
 from support import HandClient
 
 
@@ -22,12 +22,12 @@ def api(operator):
 
 
 @pytest.fixture(scope="module")
-def workshop():
-    with new_workshop(backend="local") as shared:
+def shared():
+    with new_shared(backend="local") as shared:
         yield shared
 
 
 @pytest.fixture
-def judged(workshop, tmp_path):
+def judged(shared, tmp_path):
     """Runs a function of the lab as a test, and gives its outcome."""
-    return lambda test: outcome_of(workshop, tmp_path, test)
+    return lambda test: outcome_of(shared, tmp_path, test)

@@ -35,7 +35,7 @@ def test_paths_and_namespaces_are_held_against_the_cluster(lab, tmp_path):
 
     with (
         pytest.raises(AssertionError, match="proves nothing") as ending,
-        another_lab(lab._run.workshop, tmp_path) as inner,
+        another_lab(lab._run.shared, tmp_path) as inner,
     ):
         blind_checks(inner)
     assert "none-later" not in str(ending.value)
@@ -43,7 +43,7 @@ def test_paths_and_namespaces_are_held_against_the_cluster(lab, tmp_path):
 
 def play(lab, folder, *steps):
     document = {"apiVersion": "unkind/v1", "kind": "Scenario", "steps": list(steps)}
-    with another_lab(lab._run.workshop, folder) as inner:
+    with another_lab(lab._run.shared, folder) as inner:
         Scenario(folder / "it.scenario.yaml", document).play(inner)
 
 

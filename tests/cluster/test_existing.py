@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from runs import another_lab, new_workshop
+from runs import another_lab, new_shared
 from support import configmap, crd, script, widget
 
 from unkind import UsageError, faults
@@ -20,8 +20,8 @@ def kubeconfig(kube, tmp_path):
 
 @pytest.fixture
 def visit(kubeconfig, tmp_path):
-    with new_workshop(backend="existing", kubeconfig=kubeconfig, context="unkind") as workshop:
-        yield lambda: another_lab(workshop, tmp_path)
+    with new_shared(backend="existing", kubeconfig=kubeconfig, context="unkind") as shared:
+        yield lambda: another_lab(shared, tmp_path)
 
 
 def test_it_deletes_what_it_made_and_nothing_else(kube, visit):
@@ -57,8 +57,8 @@ def test_it_must_be_named_in_full(kubeconfig, tmp_path, monkeypatch):
         with pytest.raises(UsageError, match="never assumes a cluster"):
             Settings.resolve({"backend": "existing", **given}.get)
     with (
-        new_workshop(backend="existing", kubeconfig=kubeconfig, context="unkin") as workshop,
+        new_shared(backend="existing", kubeconfig=kubeconfig, context="unkin") as shared,
         pytest.raises(UsageError, match="Did you mean 'unkind'"),
-        another_lab(workshop, tmp_path) as lab,
+        another_lab(shared, tmp_path) as lab,
     ):
         lab.cluster()

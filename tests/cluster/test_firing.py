@@ -82,4 +82,4 @@ def test_freeze_reaches_a_child_in_another_session(lab, kube, tmp_path):
         beats.write_text("")
         kube.consistently("nodes", for_="300ms")
         assert beats.read_text() == ""
-    assert lab._run.referee.wait(beats.read_text, 60)
+    assert lab._run.judge.wait(beats.read_text, 60)

@@ -10,8 +10,8 @@ from support import crd
 
 from unkind import ApiError, Inconclusive, SavedRun, UsageError
 from unkind.lab.lab import play
-from unkind.lab.run import Run
 from unkind.model.events import Change, Recording
+from unkind.run.run import Run
 from unkind.system.certificates import Authority
 
 GROUP = "test.unkind.dev"
@@ -39,7 +39,7 @@ def actions(kube, what):
 
 @pytest.fixture
 def outcome_of(lab, tmp_path):
-    return lambda body: play(Run(lab._run.workshop, "inner", tmp_path / "run", ""), lambda inner: body(inner.cluster()))
+    return lambda body: play(Run(lab._run.shared, "inner", tmp_path / "run", ""), lambda inner: body(inner.cluster()))
 
 
 class Converter(BaseHTTPRequestHandler):
@@ -83,7 +83,7 @@ def test_a_shared_name_means_to_a_check_what_it_means_to_get(lab, kube, operator
     kube.eventually("gears.z.test/z")
     assert api.request("GET", "/apis/a.test/v1/leases").status == 200
     operator.wait_for_request(resource="leases.a.test")
-    assert "leases" not in kube._site.plane.discovery.spellings_of("leases.a.test")
+    assert "leases" not in kube._recorded.plane.discovery.spellings_of("leases.a.test")
     saved = SavedRun(lab.out)
     assert ([change.name for change in saved.changes("gears")], saved.changes("leases")) == (["b"], [])
 
@@ -105,7 +105,7 @@ def test_checks_go_on_through_an_upgrade(lab, kube):
     assert kube.eventually("widget/old")["apiVersion"] == f"{GROUP}/v1beta1"
     counted = [(c.action, c.name) for c in lab._run.history.of(Change) if c.resource.startswith("widgets.")]
     assert counted == actions(kube, "widgets") == [("ADDED", "old"), ("ADDED", "new"), ("DELETED", "new")]
-    kube._site.drain()
+    kube._recorded.drain()
     with pytest.raises(Inconclusive, match="never recorded"):
         SavedRun(lab.out).always("retired", f"widgets.v1alpha1.{GROUP}", ".spec.size", equals=1)
 

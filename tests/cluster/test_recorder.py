@@ -3,14 +3,14 @@
 import base64
 import json
 
-from runs import another_lab, new_workshop
+from runs import another_lab, new_shared
 from support import configmap
 
 from unkind import faults
 from unkind.kube.connection import write_kubeconfig
 from unkind.lab.lab import play
-from unkind.lab.run import Run
 from unkind.recorder import stream
+from unkind.run.run import Run
 
 
 def test_recorder_declares_the_gap_that_it_cannot_fill(lab, tmp_path, monkeypatch):
@@ -23,14 +23,14 @@ def test_recorder_declares_the_gap_that_it_cannot_fill(lab, tmp_path, monkeypatc
         kube.apply(configmap("after"))
         kube.eventually("configmap/after")
 
-    outcome = play(Run(lab._run.workshop, "gap", tmp_path, ""), restart_the_apiserver)
+    outcome = play(Run(lab._run.shared, "gap", tmp_path, ""), restart_the_apiserver)
     assert (outcome.verdict, "has a gap" in outcome.message) == ("inconclusive", True)
 
 
 def test_changes_made_while_its_watch_was_down_are_read_from_etcd(lab, kube):
-    recorder = kube._site.recorder
+    recorder = kube._recorded.recorder
     lab._run.background.run(recorder._tasks.cancel())
-    kube._site.client.before_write = lambda resource: None
+    kube._recorded.client.before_write = lambda resource: None
     kube.apply(configmap("brief", size="1"), configmap("brief", size="2"))
     kube.delete("configmap/brief")
     lab._run.background.run(recorder._streams["configmaps"]._replay_missed())
@@ -57,13 +57,13 @@ def test_a_guest_needs_the_right_to_watch_only_what_it_checks(kube, tmp_path):
         },
     )
     cluster = json.loads(kube.kubeconfig.read_text())["clusters"][0]["cluster"]
-    authority, token = base64.b64decode(cluster["certificate-authority-data"]), kube._site.client.token_for("guest")
+    authority, token = base64.b64decode(cluster["certificate-authority-data"]), kube._recorded.client.token_for("guest")
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", cluster["server"], authority, token)
-    with new_workshop(backend="existing", kubeconfig=kubeconfig, context="unkind") as workshop:
-        with another_lab(workshop, tmp_path) as lab:
+    with new_shared(backend="existing", kubeconfig=kubeconfig, context="unkind") as shared:
+        with another_lab(shared, tmp_path) as lab:
             lab.cluster().apply(configmap("unwatched"))
         outcome = play(
-            Run(workshop, "refused", tmp_path, ""),
+            Run(shared, "refused", tmp_path, ""),
             lambda lab: lab.cluster().always("none", "cm", count=0, namespace="*", selector="bad"),
         )
     assert (outcome.verdict, "allowed to list and watch" in outcome.message) == ("error", True), outcome.message

@@ -32,7 +32,7 @@ KINDS += ("validatingwebhookconfigurations", "priorityclasses", "certificatesign
 
 @pytest.fixture
 def next_lab(lab, tmp_path):
-    return lambda: another_lab(lab._run.workshop, tmp_path)
+    return lambda: another_lab(lab._run.shared, tmp_path)
 
 
 def inventory(kube):
@@ -100,7 +100,7 @@ def test_deleted_policy_is_not_enforced_on_the_next_test(next_lab, deletes_it_it
     with next_lab() as lab:
         used = lab.cluster()
         used.apply(*denial("configmaps", "CREATE"))
-        await_denial(used._site.plane.connection, "POST", "/api/v1/namespaces/default/configmaps", configmap("c"))
+        await_denial(used._recorded.plane.connection, "POST", "/api/v1/namespaces/default/configmaps", configmap("c"))
         if deletes_it_itself:
             used.delete("validatingadmissionpolicybinding/deny")
             used.delete("validatingadmissionpolicy/deny")
@@ -131,7 +131,7 @@ def use_a_limit_range(kube):
 def strand_a_custom_object(kube):
     kube.apply(crd())
     kube.apply({**widget("w"), "metadata": {"name": "w", "finalizers": ["test.unkind.dev/never"]}})
-    connection = kube._site.plane.connection
+    connection = kube._recorded.plane.connection
     path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{crd()['metadata']['name']}"
     connection.request("DELETE", path)
     connection.request("PATCH", path, {"metadata": {"finalizers": None}}, headers=MERGE_PATCH)
@@ -141,7 +141,7 @@ def strand_a_custom_object(kube):
     "spoil", [edit_a_role, edit_an_aggregated_role, edit_an_api_service, use_a_limit_range, strand_a_custom_object]
 )
 def test_cluster_that_cannot_be_verified_is_replaced(lab, next_lab, spoil):
-    if spoil is not edit_a_role and lab._run.workshop.settings.backend == "kind":
+    if spoil is not edit_a_role and lab._run.shared.settings.backend == "kind":
         pytest.skip("a new kind cluster is slow, and one case shows that it comes")
     with next_lab() as lab:
         used = lab.cluster()

@@ -92,7 +92,7 @@ while True:
         kube = lab.cluster()
         kube.apply(configmap("a"))
         operator = lab.controller(script(code), kube)
-        assert lab._run.referee.wait(lambda: len(operator.requests()) >= 3, 60)
+        assert lab._run.judge.wait(lambda: len(operator.requests()) >= 3, 60)
         lab.settle(quiet="100ms", within="1s")
 
     outcome = judged(test)

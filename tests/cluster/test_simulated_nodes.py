@@ -40,20 +40,20 @@ def test_a_node_renews_its_lease_and_comes_back_when_it_was_given_up(lab, monkey
     first = kube.eventually("lease/node-1", ".spec.holderIdentity", equals="node-1", **lease)["spec"]["renewTime"]
     kube.eventually("lease/node-1", lambda found: found["spec"]["renewTime"] > first, **lease)
     given_up = {"status": {"conditions": [{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}]}}
-    kube._site.plane.connection.request("PATCH", "/api/v1/nodes/node-1/status", given_up, headers=MERGE_PATCH)
+    kube._recorded.plane.connection.request("PATCH", "/api/v1/nodes/node-1/status", given_up, headers=MERGE_PATCH)
     kube.eventually("node/node-1", '.status.conditions[?(@.type=="Ready")].status', equals="True")
 
 
 def test_an_unexpected_refusal_is_an_error_of_the_run(lab, tmp_path, monkeypatch):
     monkeypatch.setattr(node, "_APPLY", {"Content-Type": "text/plain"})
     expected = pytest.raises(HarnessError, match=r"simulated node node-1 cannot go on.*leases/node-1.* 415")
-    with expected, another_lab(lab._run.workshop, tmp_path) as inner:
+    with expected, another_lab(lab._run.shared, tmp_path) as inner:
         inner.cluster().eventually("lease/node-1", ".spec.holderIdentity", equals="node-1", namespace="kube-node-lease")
 
 
 def test_a_node_outlasts_a_policy_that_denies_it(lab):
     kube = lab.cluster()
-    connection, pods = kube._site.plane.connection, "/api/v1/namespaces/default/pods"
+    connection, pods = kube._recorded.plane.connection, "/api/v1/namespaces/default/pods"
     kube.apply(pod("probe", schedulerName="none"), *denial("pods/status", "UPDATE"))
     await_denial(connection, "PATCH", f"{pods}/probe/status", {}, MERGE_PATCH)
     kube.apply(pod("held", nodeName="node-1"))
@@ -68,6 +68,6 @@ def test_a_node_lives_with_a_status_that_the_test_has_written(lab):
     kube.eventually("pod/task", ".status.phase", equals="Running")
     moved = {"status": {"podIP": "10.244.9.9", "podIPs": [{"ip": "10.244.9.9"}]}}
     path = "/api/v1/namespaces/default/pods/task/status"
-    kube._site.plane.connection.request("PATCH", path, moved, headers=MERGE_PATCH)
+    kube._recorded.plane.connection.request("PATCH", path, moved, headers=MERGE_PATCH)
     kube.patch("pod/task", {"metadata": {"annotations": {"unkind/run-for": "0s"}}})
     kube.eventually("pod/task", ".status.phase", equals="Succeeded")

@@ -76,13 +76,13 @@ def test_expected_another(lab):
 
 def test_dead_etcd(lab):
     kube = lab.cluster()
-    os.kill(kube._site.plane._processes["etcd"].pid, signal.SIGKILL)
+    os.kill(kube._recorded.plane._processes["etcd"].pid, signal.SIGKILL)
     kube.apply(configmap("a"))
 
 def test_dead_toxiproxy(lab):
     kube = lab.cluster()
     lab.controller(script("while True: api.revision()"), kube).wait_for_request()
-    os.kill(lab._run.workshop.toxiproxy()._process.pid, signal.SIGKILL)
+    os.kill(lab._run.shared.toxiproxy()._process.pid, signal.SIGKILL)
     kube.eventually("cm/a", within="10m")
 
 def test_bare_exception(lab):
@@ -96,7 +96,7 @@ def test_forks(lab):
 def test_leaves_a_helper_that_follows_it(lab):
     code = "api.revision(); read, write = os.pipe(); os.fork() or os.close(write) or os.read(read, 1)"
     operator = lab.controller(script(code), lab.cluster())
-    assert lab._run.referee.wait(lambda: not lab._run.controllers["controller"].is_running, 600)
+    assert lab._run.judge.wait(lambda: not lab._run.controllers["controller"].supervisor.is_running, 600)
 
 def test_floods(lab):
     kube = lab.cluster()

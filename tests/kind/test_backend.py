@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from objects import pod_spec
 from processes import descendants
-from runs import another_lab, new_workshop
+from runs import another_lab, new_shared
 
 from unkind import UsageError, Violation
 from unkind.clusters.kind import node_image, ownership
 from unkind.clusters.kind.engine import Engine
-from unkind.lab.backends import Backends
+from unkind.run.backends import Backends
 from unkind.settings import Settings
 from unkind.system.background import poll
 from unkind.tools import catalog
@@ -57,14 +57,14 @@ def test_failed_run_keeps_its_logs_and_with_keep_its_cluster(lab, tmp_path):
     config.write_text(
         "{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [{role: control-plane, labels: {mine: ok}}]}"
     )
-    with new_workshop(backend="kind", kubernetes=lab.kubernetes, keep=True, kind_config=config) as workshop:
-        with pytest.raises(Violation), another_lab(workshop, tmp_path) as inner:
+    with new_shared(backend="kind", kubernetes=lab.kubernetes, keep=True, kind_config=config) as shared:
+        with pytest.raises(Violation), another_lab(shared, tmp_path) as inner:
             kube = inner.cluster()
             assert len(kube.list("nodes", selector="mine=ok")) == 1
             kube.apply(pod(["echo", "last words"]))
             kube.eventually("pod/p", ".status.phase", equals="Succeeded", within="60s")
             kube.eventually("pod/absent", within=0)
-        [directions] = workshop.close()
+        [directions] = shared.close()
     logs = inner.out / "logs" / "main" / kube.nodes[0]
     assert "kubelet" in (logs / "journal.log").read_text()
     assert "last words" in next(logs.glob("pods/default_p_*/main/0.log")).read_text()

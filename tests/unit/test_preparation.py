@@ -1,7 +1,7 @@
 """What happens before a cluster starts: its programs are installed, and an impossible size is refused."""
 
 import pytest
-from runs import another_lab, new_workshop
+from runs import another_lab, new_shared
 
 from unkind import HarnessError, UsageError
 from unkind.clusters.plane import ClusterSpec
@@ -28,14 +28,14 @@ def installed(tmp_path, monkeypatch):
 
 
 def test_tools_are_there_before_the_first_run(installed):
-    with new_workshop(backend="local"):
+    with new_shared(backend="local"):
         assert sorted(installed) == ["etcd", "kubernetes-client", "kubernetes-server", "toxiproxy"]
 
 
 def test_failed_install_is_reported_by_the_run_that_needs_it(installed, tmp_path):
-    with new_workshop(backend="local", kubernetes="1.33.4") as workshop:
+    with new_shared(backend="local", kubernetes="1.33.4") as shared:
         expected = pytest.raises(HarnessError, match=r"Cannot fetch kubernetes-server-1\.33\.4")
-        with expected, another_lab(workshop, tmp_path) as lab:
+        with expected, another_lab(shared, tmp_path) as lab:
             lab.cluster()
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from unkind.cli.options import prepare, settings_for_each_version
 from unkind.explore.exploration import Exploration
 from unkind.explore.subject import Subject
-from unkind.lab.backends import Backends
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object
 from unkind.model.text import plain
 from unkind.model.units import seconds
 from unkind.model.verdict import Verdict
 from unkind.report.rundir import FolderNames
+from unkind.run.backends import Backends
 
 
 def explore(arguments: Namespace) -> int:

@@ -9,7 +9,7 @@ from unkind.settings import Settings
 from unkind.tools import catalog
 
 if TYPE_CHECKING:
-    from unkind.lab.backends import Backends
+    from unkind.run.backends import Backends
 
 
 def settings_for_each_version(arguments: Namespace) -> list[Settings]:

@@ -6,16 +6,16 @@ from argparse import Namespace
 from pathlib import Path
 
 from unkind.cli.options import prepare, settings_for_each_version
-from unkind.lab.backends import Backends
 from unkind.lab.lab import play
-from unkind.lab.run import Run
-from unkind.lab.workshop import Workshop, default_out
 from unkind.model.errors import UsageError
 from unkind.model.events import Outcome
 from unkind.model.text import plain, table
 from unkind.model.verdict import worst
 from unkind.report import index
 from unkind.report.rundir import REPORT, FolderNames
+from unkind.run.backends import Backends
+from unkind.run.run import Run
+from unkind.run.shared import SharedResources, default_out
 from unkind.scenario.scenario import SUFFIX, SUFFIXES, Scenario
 
 
@@ -32,14 +32,14 @@ def run(arguments: Namespace) -> int:
     outcomes: dict[tuple[int, int], list[Outcome]] = {}
     for column, backends in enumerate(choices):
         version = [backends.settings.kubernetes] * (len(matrix) > 1)
-        with contextlib.closing(Workshop(backends)) as workshop:
+        with contextlib.closing(SharedResources(backends)) as shared:
             for row, scenario in enumerate(scenarios):
                 for number in range(1, repeat + 1):
                     label = " ".join([scenario.name, *version, *[f"round{number}"] * (repeat > 1)])
                     folder = out if is_single else out / names.unique(label)
                     folders.append(folder)
-                    outcomes.setdefault((row, column), []).append(_run_one(workshop, scenario, label, folder))
-            for directions in workshop.close():
+                    outcomes.setdefault((row, column), []).append(_run_one(shared, scenario, label, folder))
+            for directions in shared.close():
                 print(directions)
     index.summarize_for_github(folders)
     if not is_single:
@@ -65,12 +65,13 @@ def load(paths: list[Path]) -> list[Scenario]:
     return scenarios
 
 
-def _run_one(workshop: Workshop, scenario: Scenario, label: str, folder: Path) -> Outcome:
-    command = shlex.join(["unkind", "run", str(scenario.path), *workshop.backends.as_options("--")])
+def _run_one(shared: SharedResources, scenario: Scenario, label: str, folder: Path) -> Outcome:
+    command = shlex.join(["unkind", "run", str(scenario.path), *shared.backends.as_options("--")])
     if scenario.test:
-        outcome = scenario.run_in_pytest(folder, workshop.backends.as_options("--unkind-"))
+        outcome = scenario.run_in_pytest(folder, shared.backends.as_options("--unkind-"))
     else:
-        outcome = play(Run(workshop, label, folder, command), scenario.play)
+        run = Run(shared, label, folder, command)
+        outcome = play(run, lambda lab: scenario.play(run))
     print(f"{outcome.verdict.upper()}  {plain(label)}  ({outcome.time:.1f}s)  {folder}", flush=True)
     if outcome.message:
         print(plain(outcome.message), flush=True)

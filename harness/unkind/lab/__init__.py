@@ -1,1 +1,1 @@
-"""One run: wires the parts together, gives tests their handles, and owns the clean-up."""
+"""The handles that tests use, and nothing else."""

@@ -8,21 +8,22 @@ from unkind.checks.blindness import refuse_blind
 from unkind.checks.check import Check, Mode
 from unkind.checks.conditions import Expectations, Test, condition
 from unkind.checks.replay import Query, Replay
+from unkind.clusters.plane import CLIENT_COMPONENTS, CONTROLLER_MANAGER
 from unkind.kube.client import in_apply_order
 from unkind.kube.manifests import Source, read_manifests
 from unkind.kube.resize import resize_pod
-from unkind.lab.components import Component, Components
+from unkind.lab.component import Component
 from unkind.lab.controller import Controller
-from unkind.lab.referee import advance
-from unkind.lab.run import Run
-from unkind.lab.site import Site
-from unkind.lab.witness import LiveWitness
 from unkind.model.errors import UsageError
 from unkind.model.events import Change
 from unkind.model.objects import Object, Selector
 from unkind.model.text import show
 from unkind.model.units import Duration, format_seconds, seconds
 from unkind.model.verdict import Verdict
+from unkind.run.judge import advance
+from unkind.run.parts import verify_component
+from unkind.run.run import Run
+from unkind.run.witness import LiveWitness
 
 
 class Cluster:
@@ -32,27 +33,26 @@ class Cluster:
     The namespace defaults to "default"; lists and checks take "*" for all.
     """
 
-    def __init__(self, run: Run, site: Site) -> None:
-        self._run, self._site = run, site
-        self._components = Components(run, site)
-        self._witness = LiveWitness(site)
-        self.name: str = site.name
-        self.backend: str = site.plane.backend
-        self.version: str = site.plane.version
-        self.kubeconfig: Path = site.plane.kubeconfig
-        self.nodes: list[str] = list(site.plane.node_names)
+    def __init__(self, run: Run, name: str) -> None:
+        self._run, self._recorded = run, run.clusters[name]
+        self._witness, plane = LiveWitness(self._recorded), self._recorded.plane
+        self.name: str = name
+        self.backend: str = plane.backend
+        self.version: str = plane.version
+        self.kubeconfig: Path = plane.kubeconfig
+        self.nodes: list[str] = list(plane.node_names)
 
     def apply(self, *sources: Source, namespace: str | None = None) -> list[Object]:
         """Creates or updates the objects in dicts, files and folders, and returns them as stored."""
         objects = in_apply_order([obj for source in sources for obj in read_manifests(source)])
-        return [self._write("apply", self._site.client.apply, obj, namespace) for obj in objects]
+        return [self._write("apply", self._recorded.client.apply, obj, namespace) for obj in objects]
 
     def create(self, obj: Mapping[str, Any], *, namespace: str | None = None) -> Object:
         """Unlike `apply`, it fails if the object exists, and it accepts generateName."""
-        return self._write("create", self._site.client.create, read_manifests([obj])[0], namespace)
+        return self._write("create", self._recorded.client.create, read_manifests([obj])[0], namespace)
 
     def get(self, reference: str, *, namespace: str | None = None) -> Object:
-        return self._site.client.get(reference, namespace or "default")
+        return self._recorded.client.get(reference, namespace or "default")
 
     def patch(
         self,
@@ -64,7 +64,7 @@ class Cluster:
     ) -> Object:
         """A dict is a merge patch, and a list a JSON patch."""
         body = dict(patch) if isinstance(patch, Mapping) else patch
-        client = self._site.client
+        client = self._recorded.client
         shown = "" if client.locate(reference)[0].name == "secrets" else f" {show(body, 120)}"
         self._run.step(f"patch {reference}{shown} on {self.name}")
         return client.patch(reference, body, namespace or "default", subresource)
@@ -73,7 +73,7 @@ class Cluster:
         """Asks for the deletion, dependents included. To wait for it, use `eventually(..., exists=False)`."""
         self._run.step(f"delete {reference} on {self.name}")
         options = {"gracePeriodSeconds": grace_period, "propagationPolicy": "Background"}
-        self._site.client.delete(reference, namespace or "default", options)
+        self._recorded.client.delete(reference, namespace or "default", options)
 
     def resize(
         self,
@@ -87,12 +87,12 @@ class Cluster:
         """Changes a running container's resources in place, in the way that this version of Kubernetes wants."""
         resources = {key: dict(value) for key, value in (("requests", requests), ("limits", limits)) if value}
         self._run.step(f"resize {pod} to {show(resources)} on {self.name}")
-        return resize_pod(self._site.client, pod, namespace or "default", container, resources)
+        return resize_pod(self._recorded.client, pod, namespace or "default", container, resources)
 
     def load_image(self, image: str) -> None:
         """Copies an image from this machine's Docker or Podman to the nodes. Simulated nodes need none."""
         self._run.step(f"load the image {image} into {self.name}")
-        self._site.plane.load_image(image)
+        self._recorded.plane.load_image(image)
 
     def always(
         self,
@@ -106,7 +106,7 @@ class Cluster:
     ) -> None:
         """Must hold now and after every recorded change. The next wait, or the end of the test, raises if not."""
         check = self._check("always", name, Query.of(self.name, what, namespace, selector), test, expected, "")
-        self._run.referee.stand(check, self._site.drain)
+        self._run.judge.stand(check, self._recorded.drain)
 
     def eventually(
         self,
@@ -150,10 +150,10 @@ class Cluster:
     ) -> list[Change]:
         """The recorded changes of an object or a resource, up to this moment."""
         query = Query.of(self.name, what, namespace, selector)
-        if unknown := self._site.try_to_record(query.resources[0]):
+        if unknown := self._recorded.try_to_record(query.resources[0]):
             raise unknown
         replay = Replay(self._run.history, query, 0)
-        self._site.drain(replay.resources)
+        self._recorded.drain(replay.resources)
         if replay.resources and not allow_empty:
             refuse_blind(replay, self._witness)
         return replay.changes()
@@ -164,15 +164,18 @@ class Cluster:
         "kube-scheduler" and "kube-controller-manager" move behind the proxy, and are then controllers.
         "kube-apiserver", "etcd" and "node/NAME" can be killed and frozen.
         """
-        return self._components.get(name)
+        verify_component(self._recorded, name)
+        if name in CLIENT_COMPONENTS:
+            return Controller(self._run, self._run.component(self._recorded, name))
+        return Component(self._run, self._run.targets[f"{self.name}/{name}"])
 
     def _write(
         self, verb: str, write: Callable[[Object, str | None], Object], obj: Object, namespace: str | None
     ) -> Object:
         self._run.step(f"{verb} {obj['kind'].lower()}/{(obj.get('metadata') or {}).get('name', '')} on {self.name}")
         stored = write(obj, namespace)
-        if stored["kind"] == "Namespace" and not self._components.is_manager_taken:
-            self._site.client.await_service_account(stored["metadata"]["name"])
+        if stored["kind"] == "Namespace" and CONTROLLER_MANAGER not in self._recorded.taken_over:
+            self._recorded.client.await_service_account(stored["metadata"]["name"])
         return stored
 
     def _check(
@@ -180,10 +183,10 @@ class Cluster:
     ) -> Check:
         wanted = condition(query, test, expected)
         for spelling in query.resources:
-            self._site.try_to_record(spelling)  # an unknown one may yet get its CRD
+            self._recorded.try_to_record(spelling)  # an unknown one may yet get its CRD
         history = self._run.history
         if resources := Replay(history, query, 0).resources:
-            self._site.drain(resources)  # so that the check starts from the test's own last write
+            self._recorded.drain(resources)  # so that the check starts from the test's own last write
             if mode == "always" and wanted.accepts_no_value and not wanted.allow_empty:
                 self._witness.schema(query.resources[0])  # by the end of the test, the apiserver may be down
         summary = f"{query.describe()}: {wanted.description}"
@@ -191,25 +194,25 @@ class Cluster:
         return Check(name or summary, mode, history, query, wanted, len(history.events), span, self._witness)
 
     def _judge_for(self, check: Check, length: float) -> None:
-        referee, drain = self._run.referee, self._site.drain
+        judge, drain = self._run.judge, self._recorded.drain
 
         def probe() -> object:
             if not check.replay.resources:
                 for spelling in check.query.resources:
-                    self._site.try_to_record(spelling)
+                    self._recorded.try_to_record(spelling)
             return advance(check, drain, catch_up=False)
 
-        if not referee.wait(probe, length):
+        if not judge.wait(probe, length):
             advance(check, drain, catch_up=True)
         if not check.replay.resources:
-            unknown = next(filter(None, map(self._site.try_to_record, check.query.resources)), None)
+            unknown = next(filter(None, map(self._recorded.try_to_record, check.query.resources)), None)
             raise unknown or UsageError(f"{check.query.describe()} was served only after the check had ended.")
         result = check.conclude()
         if check.mode == "eventually" and result.verdict == Verdict.FAIL:
-            referee.blame_silence()
-        referee.pronounce(result)
+            judge.blame_silence()
+        judge.pronounce(result)
 
     # Last, because from here on `list` means this method.
     def list(self, resource: str, *, namespace: str | None = None, selector: str | None = None) -> list[Object]:
         Selector.parse(selector)
-        return self._site.client.select(resource, namespace or "default", selector)
+        return self._recorded.client.select(resource, namespace or "default", selector)

@@ -12,13 +12,13 @@ from unkind.checks.functions import always_true
 from unkind.clusters.plane import ClusterSpec
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
-from unkind.lab.launch import Launch
-from unkind.lab.run import Run
-from unkind.lab.site import Site
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UsageError
 from unkind.model.events import CheckEvent, Outcome
 from unkind.model.units import Duration, quantity, seconds
 from unkind.model.verdict import Verdict
+from unkind.run.controller import ManagedController
+from unkind.run.run import Run
+from unkind.runners.host import HostRunner
 from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version
 
@@ -30,9 +30,8 @@ class Lab:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._clusters: dict[str, Cluster] = {}
         self.out: Path = run.directory.path
-        self.kubernetes: str = run.workshop.settings.kubernetes
+        self.kubernetes: str = run.shared.settings.kubernetes
 
     def cluster(
         self,
@@ -50,30 +49,29 @@ class Lab:
         `capacity` replaces what each node offers of a resource, and so needs simulated nodes. With `real_kubelet`,
         the test is skipped where nodes are simulated. `kind_config` is your own file for the kind back end.
         """
-        name = _new_name("cluster", name, "main", self._clusters)
+        name = _new_name("cluster", name, "main", self._run.clusters)
         if type(nodes) is not int or nodes < 0:
             raise UsageError(f"'nodes' is a whole number from 0 up, not {nodes!r}.")
         for amount in (capacity or {}).values():
             quantity(amount)
-        workshop, version = self._run.workshop, kubernetes_version(kubernetes or self.kubernetes)
-        if workshop.settings.backend == "existing" and (kubernetes or feature_gates):
+        shared, version = self._run.shared, kubernetes_version(kubernetes or self.kubernetes)
+        if shared.settings.backend == "existing" and (kubernetes or feature_gates):
             raise UsageError("unkind cannot choose the version or gates of an existing cluster. Use local or kind.")
         spec = ClusterSpec(
-            backend=workshop.backends.for_cluster(version, simulated=bool(capacity), real=real_kubelet),
+            backend=shared.backends.for_cluster(version, simulated=bool(capacity), real=real_kubelet),
             kubernetes=version,
-            kind_config=existing_file(kind_config) if kind_config else workshop.settings.kind_config,
+            kind_config=existing_file(kind_config) if kind_config else shared.settings.kind_config,
             nodes=nodes,
             feature_gates=tuple(sorted((feature_gates or {}).items())),
             capacity={resource: str(amount) for resource, amount in (capacity or {}).items()},
         )
-        self._clusters[name] = Cluster(self._run, Site(self._run, name, spec))
-        running = self._clusters[name].version
+        running = self._run.add_cluster(name, spec).plane.version
         if kubernetes and not f"{running}.".startswith(f"{kubernetes.strip().removeprefix('v')}."):
             raise UsageError(
                 f"The test asks for Kubernetes {kubernetes}, but {running} runs. "
                 "Unset UNKIND_BIN_DIR and UNKIND_KUBE_APISERVER, or take the image out of the kind configuration."
             )
-        return self._clusters[name]
+        return Cluster(self._run, name)
 
     def controller(
         self,
@@ -97,10 +95,12 @@ class Lab:
         if not isinstance(cluster, Cluster):
             raise UsageError(f"A controller runs against a cluster from lab.cluster(), not {cluster!r}.")
         words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
-        launch = Launch(words, {key: str(value) for key, value in (env or {}).items()}, Path(cwd or ".").absolute())
-        launch.verify()
+        runner = HostRunner(words, {key: str(value) for key, value in (env or {}).items()}, Path(cwd or ".").absolute())
+        runner.verify()
         name = _new_name("controller", name, "controller", self._run.controllers)
-        controller = Controller(self._run, cluster._site, name, launch, on_exit, service_account)
+        recorded = self._run.clusters[cluster.name]
+        self._run.controllers[name] = ManagedController(self._run, recorded, name, runner, on_exit, service_account)
+        controller = Controller(self._run, self._run.controllers[name])
         if allow_idle:
             self._run.expected_to_work.discard(name)
         if start:
@@ -114,23 +114,19 @@ class Lab:
         if reason := always_true(holds):
             raise UsageError(f"Check '{name}' cannot fail: it was given {reason}")
         if not holds:
-            self._run.referee.violate(name, f"  {message}" if message else "")
-        self._run.referee.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
+            self._run.judge.violate(name, f"  {message}" if message else "")
+        self._run.judge.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
 
     @contextmanager
     def expect_violation(self, check: str) -> Iterator[None]:
         """The block must violate the check of that name, and ends when it does. Anything else still fails."""
-        with self._run.referee.expecting(check):
+        with self._run.judge.expecting(check):
             yield
-            self._run.calm.await_delayed()
+            self._run.settling.await_delayed()
 
     def settle(self, *, quiet: Duration = "1s", within: Duration = "30s") -> None:
         """Waits until the controllers are connected, no fault delays anything, and nothing has changed for `quiet`."""
-        run, calm, timeout = self._run, seconds(quiet), seconds(within)
-        run.step("settle")
-        run.calm.settle(
-            calm, timeout, lambda: [name for name in sorted(run.expected_to_work) if run.controllers[name].is_running]
-        )
+        self._run.settle(seconds(quiet), seconds(within))
 
 
 def play(run: Run, test: Callable[[Lab], None]) -> Outcome:

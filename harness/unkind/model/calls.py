@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 from urllib.parse import parse_qsl, unquote, unquote_plus
+
+from pydantic import Field, WithJsonSchema, model_validator
 
 from unkind.model.errors import UsageError, suggest
 from unkind.model.events import Request
 from unkind.model.objects import Object, Selector, labels_of, matches_fields
+from unkind.model.spec import Spec, read_by
 
 VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
 LEASES = "leases.coordination.k8s.io"
@@ -41,9 +44,9 @@ class Call:
         call = cls(target, verb, dict(parse_qsl(query)) if query else {}, body=body)
         parts = [unquote(part) for part in path.strip("/").split("/")]
         if parts[0] == "api" and len(parts) > 2:
-            call._locate("", parts[2:])
+            call.locate("", parts[2:])
         elif parts[0] == "apis" and len(parts) > 3:
-            call._locate(parts[1], parts[3:])
+            call.locate(parts[1], parts[3:])
         return call
 
     @classmethod
@@ -71,7 +74,7 @@ class Call:
             self.name = self.name or str(metadata.get("name") or "")
             self.labels = labels if isinstance(labels := metadata.get("labels"), dict) else {}
 
-    def _locate(self, group: str, parts: list[str]) -> None:
+    def locate(self, group: str, parts: list[str]) -> None:
         if parts[0] == "watch" and len(parts) > 1:
             self.verb, parts = "watch", parts[1:]
         if parts[0] == "namespaces" and len(parts) > 2 and parts[2] not in ("status", "finalize"):
@@ -146,46 +149,75 @@ class MatchFields(HeadFields, total=False):
     body: str
 
 
-@dataclass(frozen=True)
-class Match:
-    """Selects requests or watch events. A field that is None matches anything."""
+def _verbs(given: Any) -> tuple[str, ...]:
+    verbs = tuple(given) if isinstance(given, list | tuple) and given else (given,)
+    for verb in verbs:
+        if verb not in VERBS:
+            meant = _VERB_OF_METHOD.get(str(verb).upper(), str(verb).lower())
+            raise UsageError(f"'{verb}' is not a Kubernetes verb. {suggest(meant, VERBS)}")
+    return verbs
 
-    verb: tuple[str, ...] | None = None
+
+def _pattern(given: Any) -> Any:
+    try:
+        return re.compile(given).pattern if isinstance(given, str) else given
+    except re.error as error:
+        raise UsageError(f"This takes a regular expression, and {given!r} is not one: {error}.") from None
+
+
+def _selector(given: Any) -> Any:
+    Selector.parse(given)
+    return given
+
+
+_Verbs = Annotated[
+    tuple[str, ...],
+    read_by(_verbs),
+    WithJsonSchema({"anyOf": [{"enum": [*VERBS]}, {"type": "array", "items": {"enum": [*VERBS]}, "minItems": 1}]}),
+]
+_Pattern = Annotated[str, read_by(_pattern), Field(description="A regular expression.")]
+_Ordinal = Annotated[int, Field(ge=1)]
+LabelSelector = Annotated[str, read_by(_selector)]
+
+
+class Match(Spec):
+    """Selects requests or watch events. What is left out matches anything."""
+
+    verb: _Verbs | None = None
     resource: str | None = None
     subresource: str | None = None
     namespace: str | None = None
     name: str | None = None
-    selector: str | None = None
-    path: str | None = None
-    body: str | None = None
-    nth: int | None = None
-    times: int | None = None
-    _labels: Selector = field(init=False, repr=False, compare=False)
+    selector: LabelSelector | None = None
+    path: _Pattern | None = None
+    body: _Pattern | None = None
+    nth: _Ordinal | None = None
+    times: _Ordinal | None = None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Match":
-        values = {key: value for key, value in given.items() if value is not None}
-        for key, value in values.items():
-            _check_field(key, value)
-        if "verb" in values:
-            values["verb"] = (values["verb"],) if isinstance(values["verb"], str) else tuple(values["verb"])
-        if "/" in values.get("resource", ""):
-            values["resource"], values["subresource"] = values["resource"].split("/", 1)
-        return cls(**values)
+    def unknown_key(cls, key: str, known: list[str]) -> str:
+        return f"Cannot match on '{key}'. {suggest(key, known)}"
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_labels", Selector.parse(self.selector))
+    @model_validator(mode="before")
+    @classmethod
+    def _split_resource(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and isinstance(resource := given.get("resource"), str) and "/" in resource:
+            return {**given, **dict(zip(("resource", "subresource"), resource.split("/", 1), strict=True))}
+        return dict(given) if isinstance(given, Mapping) else given
 
     @cached_property
+    def _labels(self) -> Selector:
+        return Selector.parse(self.selector)
+
+    @property
     def given(self) -> dict[str, Any]:
-        values = {item.name: getattr(self, item.name) for item in fields(self) if item.init}
-        if self.verb:
-            values["verb"] = self.verb[0] if len(self.verb) == 1 else list(self.verb)
-        return {key: value for key, value in values.items() if value is not None}
+        """As it is written in Python and in YAML."""
+        values = {key: value for key in Match.model_fields if (value := getattr(self, key)) is not None}
+        return values | ({"verb": self.verb[0] if len(self.verb) == 1 else list(self.verb)} if self.verb else {})
 
     @cached_property
     def without_selector(self) -> "Match":
-        return replace(self, selector=None)
+        return Match.of({**self.given, "selector": None})
 
     def describe(self) -> str:
         return " ".join(f"{key}={value}" for key, value in self.given.items() if value != "")
@@ -264,23 +296,3 @@ class Match:
             return self._labels.requirements <= Selector.parse(call.query.get("labelSelector")).requirements
         except UsageError:
             return False
-
-
-def _check_field(key: str, value: Any) -> None:
-    if key not in MatchFields.__annotations__:
-        raise UsageError(f"Cannot match on '{key}'. {suggest(key, MatchFields.__annotations__)}")
-    if key in ("nth", "times"):
-        if type(value) is not int or value < 1:
-            raise UsageError(f"'{key}' is a whole number from 1 up, not {value!r}.")
-    elif key == "verb":
-        for verb in value if isinstance(value, list | tuple) and value else [value]:
-            if verb not in VERBS:
-                meant = _VERB_OF_METHOD.get(str(verb).upper(), str(verb).lower())
-                raise UsageError(f"'{verb}' is not a Kubernetes verb. {suggest(meant, VERBS)}")
-    elif not isinstance(value, str):
-        raise UsageError(f"'{key}' is text, not {value!r}. Put it in quotes.")
-    elif key in ("path", "body"):
-        try:
-            re.compile(value)
-        except re.error as error:
-            raise UsageError(f"'{key}' is a regular expression, and {value!r} is not one: {error}.") from None

@@ -1,6 +1,6 @@
 """The pytest plugin. It is loaded into every session, so it imports the harness only when a test asks for it."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pytest
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from unkind.lab.lab import Lab
     from unkind.plugin.session import Session
 
-_SESSION = pytest.StashKey["Session"]()
+_SESSION = "unkind-session"  # the name under which the session registers itself once it is needed
 _OPTIONS = {
     "backend": "where clusters come from: auto, local, kind or existing",
     "kubernetes": "the Kubernetes version, such as 1.34.3",
@@ -57,12 +57,9 @@ class _HeaderRelay:
 
 
 def session_of(config: pytest.Config) -> "Session":
-    if _SESSION not in config.stash:
-        from unkind.plugin.session import Session
+    from unkind.plugin.session import Session
 
-        config.stash[_SESSION] = Session(config)
-        config.add_cleanup(config.stash[_SESSION].close)  # type: ignore[arg-type]
-    return config.stash[_SESSION]
+    return Session.of(config)
 
 
 def _uses_lab(node: object) -> bool:
@@ -117,7 +114,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
     # Under pytest-xdist, the reports are all that this process knows of the runs.
     reports = (report for group in terminalreporter.stats.values() for report in group)
     runs = {value for report in reports for key, value in getattr(report, "user_properties", ()) if key == "unkind_run"}
-    if runs or _SESSION in config.stash:
+    if runs or config.pluginmanager.has_plugin(_SESSION):
         for line in session_of(config).conclude(runs):
             terminalreporter.line(line)
 
@@ -127,23 +124,3 @@ def lab(request: pytest.FixtureRequest) -> Iterator["Lab"]:
     """One run: real clusters, controllers behind a fault-injecting proxy, and checks on all that happens."""
     _require_support()
     yield from session_of(request.config).lab_for(request.node)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    __tracebackhide__ = True
-    if _SESSION not in item.config.stash:
-        return (yield)
-    # The verdict belongs to the test itself: from a fixture's teardown it would count as an error.
-    with item.config.stash[_SESSION].judging(item):
-        return (yield)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if _SESSION in item.config.stash:
-        item.config.stash[_SESSION].agree(item, call, report)
-    return report

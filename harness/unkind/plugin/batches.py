@@ -38,8 +38,8 @@ class _Variations(pytest.File):
     def collect(self) -> Generator[pytest.Item, None, None]:
         for number, job in enumerate(_BATCH.jobs):
 
-            def play(lab: Lab, job: Job = job) -> None:
-                Scenario(self.path, job.document).play(lab)
+            def play(lab: Lab, request: pytest.FixtureRequest, job: Job = job) -> None:
+                Scenario(self.path, job.document).play(request.node.stash[RUN])
 
             item = ScenarioItem.from_parent(self, name=f"job{number}", callobj=play)
             item.stash[_JOB] = job
@@ -89,7 +89,7 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, Any,
         stash = request.node.stash
         stash[_LAB] = value
         if parts := split_at_test(stash[_JOB].document):
-            stash[_AROUND] = Around(value, parts[0], parts[2])
+            stash[_AROUND] = Around(stash[RUN], parts[0], parts[2])
     return value
 
 
@@ -100,8 +100,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
     if _AROUND in stash:
         stash[_AROUND].finish()
     if stash[_JOB].role == "baseline":
-        stash[_FOUND] = {"observation": trial.observe(stash[_LAB])}
-    elif stash[_JOB].role == "trial" and (symptoms := trial.judge(stash[_LAB], _baseline())):
+        stash[_FOUND] = {"observation": trial.observe(stash[RUN])}
+    elif stash[_JOB].role == "trial" and (symptoms := trial.judge(stash[RUN], _baseline())):
         stash[_FOUND] = {"symptom": symptoms[0]}
         stash[_LAB].check(symptoms[0].name, False, "The baseline has no such thing.")
     return result

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pytest
 
 from unkind.lab.lab import Lab
-from unkind.lab.run import as_exception
 from unkind.model.errors import UsageError
 from unkind.model.verdict import Verdict
-from unkind.plugin import session_of
+from unkind.plugin.session import RUN, Session
+from unkind.run.run import as_exception
 from unkind.scenario.scenario import Scenario
 
 
@@ -19,15 +19,15 @@ class ScenarioFile(pytest.File):
         except UsageError as error:
             raise self.CollectError(str(error)) from None
 
-        def play(lab: Lab) -> None:
-            scenario.play(lab)
+        def play(lab: Lab, request: pytest.FixtureRequest) -> None:
+            scenario.play(request.node.stash[RUN])
 
         def delegate(request: pytest.FixtureRequest) -> None:
             outcome = scenario.run_in_pytest(session.folder_for(request.node), session.options)
             if outcome.verdict != Verdict.PASS:
                 raise as_exception(outcome, [])
 
-        session = session_of(self.config)
+        session = Session.of(self.config)
         repeat = session.settings.repeat
         for number in range(1, repeat + 1):
             name = scenario.name + f"[round{number}]" * (repeat > 1)

@@ -6,23 +6,24 @@ import shlex
 import signal
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import pytest
 
-from unkind.lab.backends import Backends
 from unkind.lab.lab import Lab
-from unkind.lab.run import Run
-from unkind.lab.workshop import Workshop, default_out
 from unkind.model.errors import UsageError
 from unkind.plugin import redacting
 from unkind.plugin.verdicts import JudgedTest
 from unkind.report import index
 from unkind.report.rundir import FolderNames
+from unkind.run.backends import Backends
+from unkind.run.run import Run
+from unkind.run.shared import SharedResources, default_out
 from unkind.settings import Settings
 from unkind.tools import catalog
 
+_NAME = "unkind-session"
 RUN = pytest.StashKey[Run]()
 FOLDER = pytest.StashKey[Path]()  # for a run whose directory is chosen elsewhere
 
@@ -40,14 +41,23 @@ class Session:
             raise pytest.UsageError(str(error)) from None
         self._backends = Backends(self.settings)
         self.out = self.settings.out or default_out(getattr(config, "workerinput", {}).get("testrunuid"))
-        self._workshop: Workshop | None = None
+        self._shared: SharedResources | None = None
         self._folders = FolderNames()
         self._runs: set[Path] = set()
         self._header = ""
         self._open: dict[pytest.Item, JudgedTest] = {}
-        config.pluginmanager.register(redacting)
         if capture := config.pluginmanager.getplugin("capturemanager"):
             catalog.show_progress = capture.global_and_fixture_disabled
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> "Session":
+        session: Session | None = config.pluginmanager.get_plugin(_NAME)
+        if session is None:
+            session = cls(config)
+            config.pluginmanager.register(session, _NAME)
+            config.pluginmanager.register(redacting)
+            config.add_cleanup(session.close)  # type: ignore[arg-type]
+        return session
 
     def header(self) -> str:
         self._header = self._header or f"unkind: {self._backends.describe()}"
@@ -61,10 +71,10 @@ class Session:
         return item.stash.get(FOLDER, None) or self.out / self._folders.unique(item.nodeid.replace(".py::", "."))
 
     def lab_for(self, item: pytest.Item) -> Iterator[Lab]:
-        self._workshop = self._workshop or Workshop(self._backends)
+        self._shared = self._shared or SharedResources(self._backends)
         name = re.sub(r"\[(round|job)[0-9]+\]$|(?<=\[)round[0-9]+-|-round[0-9]+(?=\]$)", "", item.nodeid)
         command = shlex.join(["pytest", name, *self.options])
-        run = item.stash[RUN] = Run(self._workshop, item.nodeid, self.folder_for(item), command)
+        run = item.stash[RUN] = Run(self._shared, item.nodeid, self.folder_for(item), command)
         self._runs.add(run.directory.path)
         test = self._open[item] = JudgedTest(item, run)
         try:
@@ -73,17 +83,25 @@ class Session:
         finally:
             test.release()
 
-    def judging(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
-        return self._open[item].judging() if item in self._open else contextlib.nullcontext()
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        # The verdict belongs to the test itself: from a fixture's teardown it would count as an error.
+        with self._open[item].judging() if item in self._open else contextlib.nullcontext():
+            return (yield)
 
-    def agree(self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
-        if item not in self._open:
-            return
-        self._open[item].agree(call, report)
-        if report.when == "setup" and hasattr(self._config, "workerinput"):
-            vars(report)["unkind_header"] = self.header()
-        if report.when == "teardown":
-            del self._open[item], item.stash[RUN]
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if item in self._open:
+            self._open[item].agree(call, report)
+            if report.when == "setup" and hasattr(self._config, "workerinput"):
+                vars(report)["unkind_header"] = self.header()
+            if report.when == "teardown":
+                del self._open[item], item.stash[RUN]
+        return report
 
     def conclude(self, reported: set[str]) -> list[str]:
         """Closes the session, and returns its last lines."""
@@ -111,8 +129,8 @@ class Session:
         catalog.show_progress = contextlib.nullcontext
         while self._open:  # an interrupted test gets no report of its teardown
             self._open.popitem()[1].close()
-        workshop, self._workshop = self._workshop, None
-        return workshop.close() if workshop else []
+        shared, self._shared = self._shared, None
+        return shared.close() if shared else []
 
 
 @contextlib.contextmanager

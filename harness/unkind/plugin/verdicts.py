@@ -6,11 +6,11 @@ from types import TracebackType
 
 import pytest
 
-from unkind.lab.run import Run, as_exception, verdict_of
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UnkindError
 from unkind.model.events import CheckEvent, Outcome
 from unkind.model.verdict import Verdict
 from unkind.report.rundir import REPORT
+from unkind.run.run import Run, as_exception, verdict_of
 
 
 class JudgedTest:
@@ -61,7 +61,7 @@ class JudgedTest:
             self._is_judged = True
             if self._failed_set_up:
                 self.run.amend(_as_finding(self._failed_set_up))
-            self._known = self.run.judge(
+            self._known = self.run.give_verdict(
                 Inconclusive("The test did not run, because its set-up failed or was interrupted.")
             )
         self.run.release()
@@ -76,7 +76,7 @@ class JudgedTest:
         __tracebackhide__ = True
         self._is_judged, self._raised = True, error
         known = self._known
-        outcome = self._known = self.run.judge(error and _as_finding(error))
+        outcome = self._known = self.run.give_verdict(error and _as_finding(error))
         if outcome.verdict == Verdict.PASS or is_skip:
             return
         pointer = f"report: {self.run.directory.path / REPORT}"

@@ -1,7 +1,7 @@
 """One request, from its arrival to its answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Hashable, Iterator
+from collections.abc import AsyncIterator, Hashable
 
 import aiohttp
 import orjson
@@ -14,8 +14,8 @@ from unkind.model.errors import HarnessError
 from unkind.model.events import Request
 from unkind.model.objects import revision_of
 from unkind.proxy import bodies, past, upgrade, wire
+from unkind.proxy.hooks import HANG_UP, Reply, Stage, claimants
 from unkind.proxy.route import Route, Upstream
-from unkind.proxy.rules import Rule, due
 from unkind.proxy.watch import WatchStream
 
 
@@ -44,12 +44,13 @@ def _dropped(request: web.BaseRequest) -> web.StreamResponse:
 class Exchange:
     def __init__(self, route: Route, request: web.BaseRequest, upstream: Upstream, body: bytes) -> None:
         self._route, self._request, self._upstream = route, request, upstream
-        call = self._call = Call.parse(request.method, request.raw_path, body)
+        call = self.call = Call.parse(request.method, request.raw_path, body)
         if body and call.is_write and not wire.is_opaque(call):
             call.read(bodies.read(body, request.headers.get("Content-Type", ""), route.kubernetes))
-        self._spellings: frozenset[str] = frozenset()
+        self.spellings: frozenset[str] = frozenset()
+        self.as_of: int | None = None
         self._is_recorded = False
-        self._event = Request(
+        self.event = Request(
             controller=route.controller,
             cluster=route.cluster,
             started=route.journal.now(),
@@ -63,104 +64,60 @@ class Exchange:
         )
 
     async def run(self) -> web.StreamResponse:
-        self._route.arrivals += 1
         outlives_caller = False
         try:
             await self._prepare()
-            if answer := await self._intercept():
+            if answer := await self._consult(Stage.ARRIVED) or await self._consult(Stage.BEFORE):
                 return answer
             if "Upgrade" in self._request.headers:
-                return await upgrade.tunnel(self._request, self._call, self._upstream, self._route, self._record)
-            if self._call.verb == "watch":
+                return await upgrade.tunnel(self._request, self.call, self._upstream, self._route, self.record)
+            if self.call.verb == "watch":
                 return await self._watch()
-            if wire.is_opaque(self._call):
+            if wire.is_opaque(self.call):
                 return await self._stream()
-            if not self._call.is_write:
+            if not self.call.is_write:
                 return await self._fetch()
             # A write that was sent may commit, so its outcome is recorded even if the controller dies.
             outlives_caller = True
             return await asyncio.shield(self._route.tasks.spawn(self._write()))
         finally:
             if not outlives_caller:
-                self._record(0)
+                self.record(0)
 
     async def _prepare(self) -> None:
-        route, call = self._route, self._call
+        route, call = self._route, self.call
         if call.resource:
-            self._spellings = await route.observer.notice(call.resource)
-        if (route.rules or route.triggers) and call.name and call.labels is None:
+            self.spellings = await route.observer.notice(call.resource)
+        if route.hooks and call.name and call.labels is None:
             call.labels = route.observer.labels(call.resource, call.namespace, call.name)
-        triggers = [trigger for trigger in route.triggers if trigger.match.strikes(call, self._spellings)]
-        for trigger in triggers:
-            if trigger.running is None and trigger.occurrences.take():
-                trigger.running = asyncio.ensure_future(trigger.action())
-        for trigger in triggers:
-            if trigger.running:
-                await asyncio.shield(trigger.running)
 
-    def _due(self, *kinds: str) -> list[Rule]:
-        return due((rule for rule in self._route.rules if rule.kind in kinds), self._call, self._spellings)
-
-    def _striking(self, rules: list[Rule]) -> Iterator[Rule]:
-        for rule in rules:
-            if rule in self._route.rules and rule.occurrences.strike():
-                self._event.faults.append(rule.name)
-                yield rule
-
-    async def _intercept(self) -> web.StreamResponse | None:
-        call = self._call
-        rules = self._due("hold-request", "delay-request", "fail-request")
-        for rule in self._striking(sorted(rules, key=lambda rule: rule.kind == "fail-request")):
-            gate, delay = rule.gate, rule.settings.get("delay")
-            if delay is not None and call.resource not in CHATTER:
-                self._route.delays.add(rule.name, call.describe(), delay, (rule.name, call.question))
-            rule.fire(call.describe())
-            if rule.kind == "fail-request":
-                return self._refusal(rule)
-            if not await gate.wait(delay):
-                return _dropped(self._request)
+    async def _consult(self, stage: Stage) -> web.StreamResponse | None:
+        """The answer that a hook gives in place of the apiserver's, if any does."""
+        if not self._route.hooks or (stage is Stage.AFTER and not 200 <= self.event.upstream_status < 300):
+            return None
+        for hook in claimants(self._route.hooks, stage, self):
+            if reply := await hook.act(self):
+                return self._reply(reply)
         return None
 
-    async def _sabotage(self) -> web.StreamResponse | None:
-        """For the faults that strike once the apiserver has said yes."""
-        if 200 <= self._event.upstream_status < 300:
-            for rule in self._striking(self._due("lose-response", "crash-after")):
-                if rule.settings.get("status"):
-                    rule.fire(self._call.describe())
-                    return self._refusal(rule)
-                self._record(0)
-                if rule.kind == "crash-after":
-                    await asyncio.shield(self._route.tasks.spawn(self._crash(rule)))
-                else:
-                    rule.fire(self._call.describe())
-                return _dropped(self._request)
-        return None
-
-    async def _crash(self, rule: Rule) -> None:
-        await self._route.crash()
-        rule.fire(self._call.describe())  # only now, so that whoever awaits it finds the new process
-
-    def _refusal(self, rule: Rule) -> web.Response:
-        status, body = rule.settings["status"], rule.settings.get("body")
-        headers = rule.settings.get("headers", {})
-        if body is None:
-            return self._status(status, f"injected by the fault '{rule.name}'", headers)
-        self._record(status)
-        return web.Response(status=status, body=body.encode(), headers=headers)
-
-    def _status(self, code: int, message: str, headers: dict[str, str] | None = None) -> web.Response:
-        self._record(code)
-        answer = web.Response(status=code, body=orjson.dumps(wire.status_object(code, message)), headers=headers)
+    def _reply(self, reply: Reply) -> web.StreamResponse:
+        self.record(reply.status)
+        if reply == HANG_UP:
+            return _dropped(self._request)
+        if reply.body is not None:
+            return web.Response(status=reply.status, body=reply.body.encode(), headers=reply.headers)
+        body = orjson.dumps(wire.status_object(reply.status, reply.message))
+        answer = web.Response(status=reply.status, body=body, headers=reply.headers)
         answer.headers.setdefault("Content-Type", "application/json")
         return answer
 
     def _send(self, target: str) -> "aiohttp.client._RequestContextManager":
-        headers = wire.request_headers(self._request.headers.items(), self._call)
+        headers = wire.request_headers(self._request.headers.items(), self.call)
         return self._upstream.session.request(
             self._request.method,
             URL(self._route.connection.server + target, encoded=True),
             headers=[*headers, *self._upstream.credentials.items()],
-            data=self._call.body or None,
+            data=self.call.body or None,
             allow_redirects=False,
             server_hostname=self._route.connection.server_name,
         )
@@ -173,15 +130,16 @@ class Exchange:
             return _dropped(self._request)
         finally:
             self._route.writes_in_flight -= 1
-            self._record(0)
+            self.record(0)
 
     async def _fetch(self) -> web.StreamResponse:
-        call, event, target = self._call, self._event, self._call.target
+        call, event, target = self.call, self.event, self.call.target
         if call.verb == "list":
-            compacted = self._route.compacted_at(call, self._spellings)
+            compacted = self._route.compacted_at(call, self.spellings)
             if past.is_expired(call, compacted):
-                return self._status(410, f"too old resource version (compacted at {compacted})")
-            target = past.list_target(call, self._stale_revision(), compacted)
+                return self._reply(Reply(410, wire.gone(compacted)["message"]))
+            await self._consult(Stage.LISTING)
+            target = past.list_target(call, self.as_of, compacted)
         async with self._send(target) as response:
             data = await response.read()
         event.upstream_status = response.status
@@ -195,51 +153,45 @@ class Exchange:
             if response.status == 201 and not call.subresource:
                 event.name = (answer.get("metadata") or {}).get("name", event.name)
                 self._route.observer.created(call.resource, answer)
-        if sabotaged := await self._sabotage():
+        if sabotaged := await self._consult(Stage.AFTER):
             return sabotaged
-        self._record(response.status, len(data))
+        self.record(response.status, len(data))
         return web.Response(status=response.status, body=data, headers=wire.response_headers(response.headers.items()))
 
-    def _stale_revision(self) -> int | None:
-        rules = (r for r in self._route.rules if r.kind == "stale-list" and past.allows_stale(self._call, r.revision))
-        for rule in self._striking(due(rules, self._call, self._spellings)):
-            rule.fire(f"{self._call.describe()} as of revision {rule.revision}")
-            return rule.revision
-        return None
-
     async def _stream(self) -> web.StreamResponse:
-        async with self._send(self._call.target) as response:
+        async with self._send(self.call.target) as response:
             return await self._relay(response)
 
     async def _relay(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
-        self._event.upstream_status = response.status
-        if sabotaged := await self._sabotage():
+        self.event.upstream_status = response.status
+        if sabotaged := await self._consult(Stage.AFTER):
             return sabotaged
         answer = await self._begin_answer(response.status, wire.response_headers(response.headers.items()))
         async for chunk in response.content.iter_any():
-            self._note_reply(len(chunk), (self._call.question, hash(chunk)))
+            self._note_reply(len(chunk), (self.call.question, hash(chunk)))
             await answer.write(chunk)
         return answer
 
     async def _watch(self) -> web.StreamResponse:
-        call, initial = self._call, list[bytes]()
-        compacted = self._route.compacted_at(call, self._spellings)
+        call, initial = self.call, list[bytes]()
+        compacted = self._route.compacted_at(call, self.spellings)
         if past.is_expired(call, compacted):
-            gone = wire.status_object(410, f"too old resource version (compacted at {compacted})")
             answer = await self._begin_answer(200, [("Content-Type", "application/json")])
-            await self._deliver(answer, _lines([wire.watch_line("ERROR", gone)], None))
+            await self._deliver(answer, _lines([wire.watch_line("ERROR", wire.gone(compacted))], None))
             return answer
         target = past.watch_target(call, compacted)
-        if call.is_streaming_list and (stale := self._stale_revision()):
-            async with self._send(past.list_target(call, stale, 0)) as response:
+        if call.is_streaming_list:
+            await self._consult(Stage.LISTING)
+        if self.as_of:
+            async with self._send(past.list_target(call, self.as_of, 0)) as response:
                 if response.status != 200:
                     return await self._relay(response)
                 initial, target = past.streaming_list_from(call, await response.json())
         async with self._send(target) as response:
             if response.status != 200:
                 return await self._relay(response)
-            self._event.upstream_status = response.status
-            if sabotaged := await self._sabotage():
+            self.event.upstream_status = response.status
+            if sabotaged := await self._consult(Stage.AFTER):
                 return sabotaged
             answer = await self._begin_answer(200, wire.response_headers(response.headers.items()))
             await self._deliver(answer, _lines(initial, response))
@@ -250,7 +202,7 @@ class Exchange:
             self._note_reply(len(data), None, is_news=is_news)
             await answer.write(data)
 
-        watch = WatchStream(self._call, self._spellings, self._route, self._event.seq)
+        watch = WatchStream(self.call, self.spellings, self._route.hooks, self._route.journal, self.event.seq)
         self._route.watches.append(watch)
         try:
             await watch.relay(source, write)
@@ -260,20 +212,20 @@ class Exchange:
     async def _begin_answer(self, status: int, headers: list[tuple[str, str]]) -> web.StreamResponse:
         answer = web.StreamResponse(status=status, headers=headers)
         await answer.prepare(self._request)
-        self._record(status)
+        self.record(status)
         return answer
 
-    def _record(self, status: int, size: int = 0) -> None:
+    def record(self, status: int, size: int = 0) -> None:
         if self._is_recorded:
             return
         self._is_recorded = True
-        self._event.status = status
+        self.event.status = status
         if status:
-            self._note_reply(size, self._call.question)
-        self._route.journal.add(self._event, self._call.content)
+            self._note_reply(size, self.call.question)
+        self._route.journal.add(self.event, self.call.content)
 
     def _note_reply(self, size: int, question: Hashable, *, is_news: bool = True) -> None:
-        route, call = self._route, self._call
+        route, call = self._route, self.call
         if route.traffic.listeners:
             what = f"the answer to {call.describe()}" if is_news and call.resource not in CHATTER else None
             route.traffic.replied(self._request.transport, size, what, question and (id(route), question))

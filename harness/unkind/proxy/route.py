@@ -14,11 +14,9 @@ from aiohttp import web
 from unkind.kube.connection import Connection
 from unkind.kube.streaming import open_session
 from unkind.model.calls import Call
-from unkind.model.delays import Delays
 from unkind.model.objects import Object
-from unkind.proxy.rules import Rule, Trigger
+from unkind.proxy.hooks import Hook, Watch
 from unkind.proxy.tunnel import Traffic
-from unkind.proxy.watch import WatchStream
 from unkind.system.background import Tasks
 from unkind.system.journal import Journal
 from unkind.system.ports import LOOPBACK
@@ -52,22 +50,18 @@ class Route:
         connection: Connection,
         observer: Observer,
         journal: Journal,
-        delays: Delays,
+        traffic: Traffic,
         kubernetes: str,
-        crash: Callable[[], Awaitable[None]],
     ) -> None:
         self.controller, self.cluster, self.connection = controller, cluster, connection
-        self.observer, self.journal, self.crash = observer, journal, crash
+        self.observer, self.journal, self.traffic, self.kubernetes = observer, journal, traffic, kubernetes
         self.token = secrets.token_urlsafe(24)
         self.identity: str | None = None  # a ServiceAccount's token; without one, the test's own credentials
-        self.traffic = Traffic(delays)
-        self.delays, self.kubernetes = delays, kubernetes
         self.tasks = Tasks(journal.fail)
-        self.rules: list[Rule] = []
-        self.triggers: list[Trigger] = []
-        self.watches: list[WatchStream] = []
-        self.compactions: list[Rule] = []  # outlive their healing
-        self.arrivals = 0
+        self.hooks: list[Hook] = []
+        self.watches: list[Watch] = []
+        # Each says up to which revision the past of a watch or list is gone. They outlive their faults.
+        self.compactions: list[Callable[[Call, frozenset[str]], int]] = []
         self.writes_in_flight = 0
         journal.redactor.remember(self.token)
 
@@ -112,57 +106,8 @@ class Route:
             return Upstream(self._as_bearer, {"Authorization": f"Bearer {self.identity}"}, with_identity=False)
         return Upstream(self._as_test, self.connection.credentials(), with_identity=True)
 
-    def add(self, rule: Rule) -> None:
-        self.rules.append(rule)
-        self.strike(
-            rule, [watch for watch in self.watches if watch.is_selected_by(rule) and rule.is_wanted(watch.call)]
-        )
-        if rule.kind == "silence-watch":
-            rule.candidates = list(self.watches)
-
-    def remove(self, rule: Rule) -> None:
-        self.rules.remove(rule)
-        if rule.kind == "hold-watch" and rule.revision:
-            selected = (watch for watch in self.watches if watch.is_selected_by(rule) and not watch.is_listing)
-            self._compact(rule, [watch for watch in selected if rule.ages(watch.call)])
-        rule.open_gate(passes=True)
-
-    def on_watching(self, watch: WatchStream) -> None:
-        for rule in self.rules:
-            if rule.kind == "expire-watch" and watch.is_selected_by(rule) and rule.is_wanted(watch.call):
-                self.strike(rule, [watch])
-
-    def strike(self, rule: Rule, watches: list[WatchStream]) -> None:
-        """For the faults that strike whole watches."""
-        if rule.kind == "expire-watch":
-            watches = [watch for watch in watches if not watch.is_listing]
-            if watches and rule.occurrences.take():
-                rule.resources.update(watch.call.resource for watch in watches)
-                self._compact(rule, watches)
-                rule.fire(f"expired {len(watches)} open watch(es)")
-        elif rule.kind == "silence-watch":
-            for watch in watches:
-                rule.counted.add(watch)
-                if rule.occurrences.take():
-                    watch.silence(rule.gate)
-                    rule.fire("silenced an open watch")
-
-    def on_event(self, rule: Rule, watch: WatchStream) -> None:
-        """A watch is about to carry an object that the rule is after."""
-        if rule.kind == "expire-watch" or (watch in rule.candidates and watch not in rule.counted):
-            self.strike(rule, [watch])
-
     def compacted_at(self, call: Call, spellings: frozenset[str]) -> int:
-        selecting = (
-            rule for rule in self.compactions if rule.match.selects_stream(call, spellings) and rule.ages(call)
-        )
-        return max((rule.revision for rule in selecting), default=0)
-
-    def _compact(self, rule: Rule, watches: list[WatchStream]) -> None:
-        if rule not in self.compactions:
-            self.compactions.append(rule)
-        for watch in watches:
-            watch.expire(f"too old resource version (compacted at {rule.revision})")
+        return max((compaction(call, spellings) for compaction in self.compactions), default=0)
 
     def _accept(self) -> asyncio.Protocol:
         self.traffic.connected()

@@ -3,17 +3,16 @@
 import asyncio
 from collections.abc import Callable
 
-from unkind.model.delays import Delays
 from unkind.proxy.tunnel import End, Traffic
 from unkind.system.background import Tasks
 from unkind.system.ports import LOOPBACK
 
 
 class Tap:
-    def __init__(self, port: int, tasks: Tasks, delays: Delays, on_answer: Callable[[], None]) -> None:
+    def __init__(self, port: int, tasks: Tasks, traffic: Traffic, on_answer: Callable[[], None]) -> None:
         self._port, self._tasks, self._on_answer = port, tasks, on_answer
         self._open: set[End] = set()
-        self.traffic = Traffic(delays)
+        self.traffic = traffic
         self.traffic.open_connections = self._open.__len__
 
     async def start(self) -> str:

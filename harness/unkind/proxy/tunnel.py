@@ -66,14 +66,14 @@ class End(asyncio.Protocol):
     def __init__(self, on_data: Callable[[bytes], None] = lambda data: None) -> None:
         self.closed = asyncio.Event()
         self._on_data = on_data
-        self._early: list[bytes] = []
-        self._peer: End | None = None
+        self.early: list[bytes] = []
+        self.peer: End | None = None
 
     def join(self, peer: "End") -> None:
         for one, other in ((self, peer), (peer, self)):
-            one._peer = other
+            one.peer = other
             if not other.transport.is_closing():
-                other.transport.writelines(one._early)
+                other.transport.writelines(one.early)
             if one.closed.is_set():
                 other.transport.close()
 
@@ -82,20 +82,20 @@ class End(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._on_data(data)
-        if self._peer is None:
-            self._early.append(data)
-        elif not self._peer.transport.is_closing():
-            self._peer.transport.write(data)
+        if self.peer is None:
+            self.early.append(data)
+        elif not self.peer.transport.is_closing():
+            self.peer.transport.write(data)
 
     def pause_writing(self) -> None:
-        if self._peer and not self._peer.transport.is_closing():
-            self._peer.transport.pause_reading()
+        if self.peer and not self.peer.transport.is_closing():
+            self.peer.transport.pause_reading()
 
     def resume_writing(self) -> None:
-        if self._peer and not self._peer.transport.is_closing():
-            self._peer.transport.resume_reading()
+        if self.peer and not self.peer.transport.is_closing():
+            self.peer.transport.resume_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set()
-        if self._peer:
-            self._peer.transport.close()
+        if self.peer:
+            self.peer.transport.close()

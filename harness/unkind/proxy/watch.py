@@ -5,64 +5,40 @@ import contextlib
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Protocol
 
-from unkind.model.calls import CHATTER, Call
-from unkind.model.delays import Delays
+from unkind.model.calls import Call
 from unkind.model.events import Delivery
 from unkind.model.objects import revision_of
 from unkind.proxy import wire
-from unkind.proxy.rules import Gate, Rule
+from unkind.proxy.hooks import Gate, Hook, WatchEvent
 from unkind.system.journal import Journal
 
 INITIAL_EVENTS_END = "k8s.io/initial-events-end"
-_ON_EVENTS = ("hold-watch", "delay-watch", "expire-watch", "silence-watch")
-
-
-@dataclass(slots=True)
-class _Pending:
-    line: bytes
-    delivery: Delivery
-    waits: list[tuple[Gate, float | None]] = field(default_factory=list)  # each until it opens, or a deadline
-
-
-class Way(Protocol):
-    """The route, as a watch needs it."""
-
-    rules: list[Rule]
-    journal: Journal
-    delays: Delays
-
-    def on_watching(self, watch: "WatchStream") -> None: ...
-    def on_event(self, rule: Rule, watch: "WatchStream") -> None: ...
 
 
 class WatchStream:
-    def __init__(self, call: Call, spellings: frozenset[str], way: Way, seq: int) -> None:
-        self.call, self._spellings, self._way, self._seq = call, spellings, way, seq
+    def __init__(self, call: Call, spellings: frozenset[str], hooks: list[Hook], journal: Journal, seq: int) -> None:
+        self.call, self.spellings = call, spellings
+        self._hooks, self._journal, self._seq = hooks, journal, seq
         self.is_listing = call.is_streaming_list
-        self._queue: deque[_Pending] = deque()
+        self._queue: deque[WatchEvent] = deque()
         self._silences: list[Gate] = []
-        self._ended = False
+        self.has_ended = False
         self._reader: asyncio.Task[None] | None = None
         self._wake = asyncio.Event()
         self._pause: asyncio.Task[bool] | None = None
 
-    def is_selected_by(self, rule: Rule) -> bool:
-        return not self._ended and rule.match.selects_stream(self.call, self._spellings)
-
     def silence(self, gate: Gate) -> None:
         self._silences.append(gate)
 
-    def expire(self, message: str) -> None:
+    def expire(self, revision: int) -> None:
         """What was held back is lost with the watch, and the controller has to list again."""
-        error = wire.watch_line("ERROR", wire.status_object(410, message))
+        error = wire.watch_line("ERROR", wire.gone(revision))
         self._queue.clear()
         self._queue.append(
-            _Pending(error, Delivery(watch=self._seq, action="ERROR", namespace="", name="", revision=0))
+            WatchEvent(error, Delivery(watch=self._seq, action="ERROR", namespace="", name="", revision=0))
         )
-        self._ended = True
+        self.has_ended = True
         for task in (self._reader, self._pause):
             if task:
                 task.cancel()
@@ -85,7 +61,7 @@ class WatchStream:
             with contextlib.suppress(asyncio.CancelledError):
                 reader.result()
         finally:
-            self._ended = True
+            self.has_ended = True
             for task in (reader, self._pause):
                 if task and not task.cancel() and not task.cancelled():
                     task.exception()  # the controller left first, so nobody is left to tell
@@ -106,23 +82,23 @@ class WatchStream:
         due = []
         while self._queue and not self._obstacle():
             due.append(self._queue.popleft())
-        self._way.journal.add_deliveries([pending.delivery for pending in due])
+        self._journal.add_deliveries([pending.delivery for pending in due])
         return b"\n".join([pending.line for pending in due]) + b"\n", any(
             each.delivery.action != "BOOKMARK" for each in due
         )
 
     async def _read(self, source: AsyncIterator[list[bytes]]) -> None:
         if not self.is_listing:
-            self._way.on_watching(self)
+            self._announce()
         async for lines in source:
             for line in lines:
-                if self._ended:
+                if self.has_ended:
                     return
                 was_listing = self.is_listing
                 self._enqueue(line)
                 if was_listing and not self.is_listing:
                     await self._flushed()
-                    self._way.on_watching(self)
+                    self._announce()
             self._wake.set()
 
     async def _flushed(self) -> None:
@@ -142,28 +118,15 @@ class WatchStream:
             name=metadata.get("name", ""),
             revision=revision_of(obj),
         )
-        pending = _Pending(line, delivery)
+        pending = WatchEvent(line, delivery)
         if action == "BOOKMARK":
             self.is_listing = self.is_listing and INITIAL_EVENTS_END not in (metadata.get("annotations") or {})
         elif action != "ERROR" and not self.is_listing:
-            for rule in self._way.rules:
-                if rule.kind in _ON_EVENTS and self.is_selected_by(rule) and rule.match.selects_object(obj):
-                    self._apply(rule, pending)
-        if not self._ended:  # otherwise the event has just been lost to an expiry
+            for hook in self._hooks:
+                hook.event(self, pending, obj)
+        if not self.has_ended:  # otherwise the event has just been lost to an expiry
             self._queue.append(pending)
 
-    def _apply(self, rule: Rule, pending: _Pending) -> None:
-        event, resource = pending.delivery, self.call.resource
-        identity = (resource, event.revision)
-        if rule.kind in ("expire-watch", "silence-watch"):
-            if rule.match.is_about_objects:
-                self._way.on_event(rule, self)
-        elif identity in rule.held or rule.occurrences.take():
-            what = f"{event.action} {resource}/{event.name}"
-            rule.resources.add(resource)
-            if (delay := rule.settings.get("delay")) is None:
-                rule.held.add(identity)
-            elif resource not in CHATTER:
-                self._way.delays.add(rule.name, f"the event {what}", delay)
-            pending.waits.append((rule.gate, None if delay is None else time.monotonic() + delay))
-            rule.fire(what)
+    def _announce(self) -> None:
+        for hook in self._hooks:
+            hook.watching(self)

@@ -65,6 +65,10 @@ def status_object(code: int, message: str) -> Object:
     }
 
 
+def gone(compacted: int) -> Object:
+    return status_object(410, f"too old resource version (compacted at {compacted})")
+
+
 def watch_line(action: str, obj: Object) -> bytes:
     return orjson.dumps({"type": action, "object": obj})
 

@@ -126,7 +126,7 @@ class Follower(Stream):
     def skip_to(self, revision: int) -> None:
         """Its CRD was made at this revision, so nothing was written since the last one's objects went."""
         if not self.latest and self.revision >= self.promised:
-            self._drained_at = max(self._drained_at, revision)
+            self.drained_at = max(self.drained_at, revision)
 
     def _versions(self) -> list[Resource]:
         served = self._discovery.versions(self.resource.name) if self.is_custom else [self.resource]
@@ -253,7 +253,7 @@ class Follower(Stream):
                 if _status(error) == 410:  # it can begin only from a later revision
                     raise
             if unseen:
-                self._drained_at = max(self._drained_at, unseen - 1)
+                self.drained_at = max(self.drained_at, unseen - 1)
                 raise ApiError(504, f"The watch of {self.resource.path()} did not bring revision {unseen}.")
             await asyncio.sleep(4 * RETRY_PAUSE)
 

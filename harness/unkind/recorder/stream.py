@@ -46,17 +46,17 @@ class Stream:
         self.promised = 0  # a write with this revision is known to have happened
         self.announced: Recording | None = None
         self._origin = self  # for an echo, the resource's own recording
-        self._versions_read: set[str] = set()
+        self.versions_read: set[str] = set()
         self._instead_of = ""
         self._may_convert = False
-        self._drained_at = 0
+        self.drained_at = 0
         self._is_watching = False
         self._progress = asyncio.Event()
 
     def inherit(self, other: "Stream") -> None:
         """Takes over the past of the resource's own recording, if all of that is in this version."""
         self._origin = other
-        if other._versions_read != {self.resource.version}:
+        if other.versions_read != {self.resource.version}:
             return
         for event in self._journal.history.events[:]:
             if isinstance(event, Change | Recording) and (event.cluster, event.resource) == (self._cluster, other.name):
@@ -66,7 +66,7 @@ class Stream:
                 else:
                     self._announce(event.gap, always=True)
         self._advance(other.revision)
-        self.promised, self._drained_at = other.promised, other._drained_at
+        self.promised, self.drained_at = other.promised, other.drained_at
 
     async def _await(self, listing: Object, gives_up: Callable[[], bool]) -> bool:
         """Waits until all that led to the listing is recorded."""
@@ -84,7 +84,7 @@ class Stream:
             if gives_up():
                 return False
             await self._next_progress()
-        self._drained_at = max(self._drained_at, revision)
+        self.drained_at = max(self.drained_at, revision)
         return True
 
     async def _next_progress(self) -> None:
@@ -108,7 +108,7 @@ class Stream:
     async def _replay_missed(self, *, restate: bool = False) -> None:
         """A restarted apiserver's watch cache forgets the past, but etcd can still list each revision."""
         current = revision_of(await self._list(self.resource, {"limit": 1}))
-        self._advance(self._drained_at)
+        self._advance(self.drained_at)
         if current - self.revision > _MOST_REVISIONS_TO_REPLAY:
             await self._relist(gap=f"the watch expired {current - self.revision} revisions behind")
             return
@@ -165,9 +165,9 @@ class Stream:
     def _announce(self, gap: str = "", *, always: bool = False, is_readable: bool = True) -> None:
         resource, before = self.resource, self.announced
         if is_readable:
-            self._versions_read.add(resource.version)
+            self.versions_read.add(resource.version)
         names = resource.versioned_spellings if self.echo else resource.spellings
-        if len(self._versions_read) > 1:
+        if len(self.versions_read) > 1:
             names -= resource.versioned_spellings
         recording = Recording(
             cluster=self._cluster,

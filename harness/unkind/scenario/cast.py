@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from unkind.clusters.plane import APISERVER, CLIENT_COMPONENTS, ETCD, NODE, check_nodes
+from unkind.faults.target import Sort
 from unkind.lab.cluster import Cluster
-from unkind.lab.components import Component
+from unkind.lab.component import Component
 from unkind.lab.controller import Controller
 from unkind.lab.injection import Injection
 from unkind.lab.lab import Lab
-from unkind.lab.launch import Launch
 from unkind.lab.link import Link
 from unkind.lab.webhook import Webhook
 from unkind.model.errors import UsageError, suggest
-from unkind.model.fault import Level
 from unkind.model.objects import Object
+from unkind.model.spec import Mistake
 from unkind.model.units import quantity
+from unkind.run.run import Run
+from unkind.runners.host import HostRunner
 from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version, locate
 
@@ -26,19 +28,11 @@ Target = Controller | Link | Webhook | Component
 _SCRIPTS = (".py", ".sh", ".js", ".rb", ".jar")
 
 
-class Mistake(UsageError):
-    """A usage error that can be pinned to one key of the mapping being read."""
-
-    def __init__(self, key: str, message: str) -> None:
-        super().__init__(message)
-        self.key = key
-
-
 def reading(key: str, read: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return read(*arguments)
     except UsageError as error:
-        raise Mistake(key, str(error)) from None
+        raise Mistake((str(error)), key) from None
 
 
 def as_text(value: object) -> str:
@@ -47,6 +41,7 @@ def as_text(value: object) -> str:
 
 @dataclass
 class Stage:
+    run: Run
     lab: Lab
     clusters: dict[str, Cluster] = field(default_factory=dict)
     controllers: dict[str, Controller] = field(default_factory=dict)
@@ -68,7 +63,7 @@ class Cast:
     def cluster(self, holder: Object) -> str:
         name: str = holder.get("cluster", next(iter(self.clusters)))
         if name not in self.clusters:
-            raise Mistake("cluster", f"There is no cluster '{name}'. {suggest(name, self.clusters)}")
+            raise Mistake((f"There is no cluster '{name}'. {suggest(name, self.clusters)}"), "cluster")
         return name
 
     def process(self, holder: Object, key: str = "controller") -> tuple[str, str]:
@@ -78,30 +73,30 @@ class Cast:
             return self.cluster(self.controllers[name]), name
         if name not in CLIENT_COMPONENTS:
             known = [*self.controllers, *CLIENT_COMPONENTS]
-            raise Mistake(key, f"There is no controller '{name}'. {suggest(name, known)}")
+            raise Mistake((f"There is no controller '{name}'. {suggest(name, known)}"), key)
         self.components.append((self.cluster(holder), name))
         return self.components[-1]
 
-    def target(self, holder: Object) -> tuple[Callable[[Stage], Target], set[Level]]:
-        """How to find a fault's target on the stage, and the levels of fault that it takes."""
+    def target(self, holder: Object) -> tuple[Callable[[Stage], Target], Sort]:
+        """How to find a fault's target on the stage, and its sort."""
         name = holder["target"]
         owner, _, part = name.partition("/")
         if name in self.controllers or name in CLIENT_COMPONENTS:
             process = self.process(holder, "target")
-            return lambda stage: stage.process(*process), set(Level)
+            return lambda stage: stage.process(*process), Sort.CONTROLLER
         if name in (APISERVER, ETCD, "node") or (name.startswith(NODE) and owner not in self.controllers):
             cluster = self.cluster(holder)
-            return lambda stage: stage.clusters[cluster].component(name), {Level.PROCESS}
+            return lambda stage: stage.clusters[cluster].component(name), Sort.PART
         if part == "webhook" and self.controllers.get(owner, {}).get("webhook", False) is not False:
-            return lambda stage: stage.controllers[owner].webhook(), {Level.TCP}
+            return lambda stage: stage.controllers[owner].webhook(), Sort.WEBHOOK
         if part in self.controllers.get(owner, {}).get("links", {}):
-            return lambda stage: stage.controllers[owner].link(stage.clusters[part]), set(Level) - {Level.PROCESS}
+            return lambda stage: stage.controllers[owner].link(stage.clusters[part]), Sort.LINK
         if owner in self.controllers:
             raise Mistake(
-                "target", f"'{owner}' has no '{part}'. Give it 'webhook: true', or the cluster under 'links'."
+                (f"'{owner}' has no '{part}'. Give it 'webhook: true', or the cluster under 'links'."), "target"
             )
         known = [*self.controllers, *CLIENT_COMPONENTS, APISERVER, ETCD, "node"]
-        raise Mistake("target", f"There is no target '{name}'. {suggest(name, known)}")
+        raise Mistake((f"There is no target '{name}'. {suggest(name, known)}"), "target")
 
     def verify_cluster(self, name: str) -> None:
         spec = self.clusters[name]
@@ -124,11 +119,12 @@ class Cast:
         reading("command", launch.verify)
         for script in launch.command[1:2]:
             if script.endswith(_SCRIPTS) and "$(" not in script and not (launch.cwd / script).exists():
-                raise Mistake("command", f"There is no file {launch.cwd / script}. Correct the path.")
+                raise Mistake((f"There is no file {launch.cwd / script}. Correct the path."), "command")
 
-    def set_up(self, lab: Lab) -> Stage:
-        stage = Stage(lab)
-        self._install(lab)
+    def set_up(self, run: Run) -> Stage:
+        lab = Lab(run)
+        stage = Stage(run, lab)
+        self._install(run)
         for name, spec in self.clusters.items():
             stage.clusters[name] = lab.cluster(
                 name,
@@ -145,13 +141,13 @@ class Cast:
             stage.clusters[cluster].component(component)
         return stage
 
-    def _install(self, lab: Lab) -> None:
+    def _install(self, run: Run) -> None:
         """The programs of every cluster, before the first one starts."""
-        backends = lab._run.workshop.backends
+        backends = run.shared.backends
         if backends.settings.backend == "existing":
             return
         for name, spec in self.clusters.items():
-            version = kubernetes_version(spec.get("kubernetes", lab.kubernetes))
+            version = kubernetes_version(spec.get("kubernetes", backends.settings.kubernetes))
             backend = backends.for_cluster(
                 version, simulated=bool(spec.get("capacity")), real=spec.get("realKubelet", False)
             )
@@ -174,16 +170,16 @@ class Cast:
             allow_idle=spec.get("allowIdle", False),
         )
         for cluster, variable in spec.get("links", {}).items():
-            controller._launch.env[variable] = str(controller.link(stage.clusters[cluster]).kubeconfig)
+            stage.run.controllers[name].runner.env[variable] = str(controller.link(stage.clusters[cluster]).kubeconfig)
         if (webhook := spec.get("webhook", False)) is not False:
             wishes = {} if webhook is True else webhook
             controller.webhook(port=wishes.get("port"), cert_dir=wishes.get("certDir"))
         return controller
 
-    def _launch(self, spec: Object) -> Launch:
+    def _launch(self, spec: Object) -> HostRunner:
         try:
             words = shlex.split(spec["command"]) if isinstance(spec["command"], str) else spec["command"]
         except ValueError as error:
             raise UsageError(f"Cannot split the command: {error}. Write it as a list.") from None
         env = {key: as_text(value) for key, value in spec.get("env", {}).items()}
-        return Launch([as_text(word) for word in words], env, self.folder / spec.get("cwd", ""))
+        return HostRunner([as_text(word) for word in words], env, self.folder / spec.get("cwd", ""))

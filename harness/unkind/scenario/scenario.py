@@ -4,14 +4,16 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from unkind.lab.lab import Lab
 from unkind.model.errors import ApiError, HarnessError, Inconclusive, UsageError
 from unkind.model.events import Outcome
 from unkind.model.objects import Object
+from unkind.model.spec import Mistake
+from unkind.run.run import Run
+from unkind.run.targets import sort_of
 from unkind.scenario import shape
 from unkind.scenario.around import split_at_test
 from unkind.scenario.batch import Batch, Job
-from unkind.scenario.cast import Cast, Mistake
+from unkind.scenario.cast import Cast
 from unkind.scenario.steps import Action, Steps, fault_of
 from unkind.settings import existing_file
 from unkind.system.yamlfile import read_documents
@@ -53,8 +55,8 @@ class Scenario:
             self._read(("steps", index, verb), verb, value)
         self._raise_problems()
 
-    def play(self, lab: Lab) -> None:
-        stage = self.cast.set_up(lab)
+    def play(self, run: Run) -> None:
+        stage = self.cast.set_up(run)
         for place, action in self._actions:
             try:
                 action(stage)
@@ -93,7 +95,7 @@ class Scenario:
                             f"Before a test, steps inject. After it, they are: {', '.join(_AFTER_A_TEST)}."
                         )
                     if verb == "inject":
-                        fault_of(value)
+                        fault_of(value).verify_aim(sort_of(value["target"]), value["target"])
 
     def _read(self, place: shape.Place, verb: str, value: object) -> None:
         with self._checking(*place):
@@ -104,7 +106,7 @@ class Scenario:
         try:
             yield
         except UsageError as error:
-            self._problems.append(((*place, error.key) if isinstance(error, Mistake) else place, str(error)))
+            self._problems.append(((*place, *error.place) if isinstance(error, Mistake) else place, str(error)))
 
     def _where(self, place: shape.Place) -> str:
         return f"{self.path}:{shape.line_of(self.document, place)}"

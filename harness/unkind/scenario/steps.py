@@ -1,6 +1,5 @@
 """Each step of a scenario: checked now, and turned into a call for later."""
 
-import inspect
 import re
 from collections.abc import Callable
 from typing import Any, cast
@@ -9,45 +8,26 @@ from unkind import faults
 from unkind.checks.conditions import Expectations, condition
 from unkind.checks.quiet import requests_since
 from unkind.checks.replay import Query
+from unkind.faults.fault import Fault
+from unkind.faults.fault import fault_of as described
 from unkind.kube.manifests import read_manifests
 from unkind.model.calls import Match
 from unkind.model.errors import UsageError, suggest
 from unkind.model.events import CheckEvent
-from unkind.model.fault import Fault, Level
 from unkind.model.jsonpath import JsonPath
 from unkind.model.objects import Object, Selector, split_reference
+from unkind.model.spec import Mistake
 from unkind.model.units import seconds
 from unkind.model.verdict import Verdict
-from unkind.scenario.cast import Cast, Mistake, Stage, as_text, reading
+from unkind.scenario.cast import Cast, Stage, as_text, reading
 
 Action = Callable[[Stage], object]
-_NOT_SETTINGS = ("name", "fault", "target", "cluster", "match", "when", "for")
-_HOLDING = ("hold-request", "delay-request", "hold-watch")
 # The tallies of findings are known by their names: the oldest have no allowEmpty.
 _EXPLORERS_TALLY = re.compile(r"too many \S+ .*(created|deleted)")
 
 
 def fault_of(step: Object) -> Fault:
-    kind = step["fault"]
-    make = getattr(faults, kind.replace("-", "_"))
-    parameters = {
-        name: parameter
-        for name, parameter in inspect.signature(make).parameters.items()
-        if name not in ("options", "request_body")
-    }
-    settings = {key: value for key, value in step.items() if key not in _NOT_SETTINGS}
-    for key in settings.keys() - parameters.keys():
-        raise Mistake(key, f"{kind} takes no '{key}'. " + (suggest(key, parameters) if parameters else "Remove it."))
-    for name, parameter in parameters.items():
-        if parameter.default is parameter.empty and name not in settings:
-            raise Mistake("fault", f"{kind} needs a '{name}'. Add it.")
-    for key in ("match", "when"):
-        reading(key, Match.of, step.get(key, {}))
-    match = dict(step.get("match", {}))
-    if kind == "fail-request" and "body" in match:
-        match["request_body"] = match.pop("body")
-    fault: Fault = make(**settings, **match, when=step.get("when"), for_=step.get("for"))
-    return fault
+    return described({key: value for key, value in step.items() if key not in ("name", "target", "cluster")})
 
 
 class Steps:
@@ -71,7 +51,7 @@ class Steps:
         def begin(stage: Stage) -> None:
             # Or a tally would miss what Kubernetes' own controllers make before anyone else uses the resource.
             for query in self._tallied:
-                stage.clusters[query.cluster]._site.try_to_record(query.resources[0])
+                stage.run.clusters[query.cluster].try_to_record(query.resources[0])
             action(stage)
 
         return begin
@@ -137,17 +117,11 @@ class Steps:
     def _inject(self, step: Object) -> Action:
         name: str = step.get("name") or step["fault"]
         if name in self._faults:
-            raise Mistake("name", f"There already is a fault named '{name}'. Give each its own 'name'.")
+            raise Mistake((f"There already is a fault named '{name}'. Give each its own 'name'."), "name")
         self._faults[name] = faults.hold_request()  # so that one mistake here is not reported at each later use
         fault = self._faults[name] = fault_of(step)
-        find, levels = self._cast.target(step)
-        if fault.level not in levels or (fault.when and levels == {Level.PROCESS}):
-            takes = (
-                "kill and freeze, with no 'when'"
-                if levels == {Level.PROCESS}
-                else f"{', '.join(sorted(levels))} faults"
-            )
-            raise Mistake("target", f"{step['target']} takes only {takes}. Make a controller the target.")
+        find, sort = self._cast.target(step)
+        reading("target", fault.verify_aim, sort, step["target"])
 
         def inject(stage: Stage) -> None:
             stage.injections[name] = find(stage).inject(fault, name)
@@ -167,9 +141,9 @@ class Steps:
         return lambda stage: stage.process(*process).wait_for_request(within=within, check=step.get("name"), **match)
 
     def _on_injection(self, verb: str, name: str) -> Action:
-        kind = self._faults[self._injected(name)].kind
-        if verb != "heal" and (kind not in _HOLDING or (verb, kind) == ("drop", "hold-watch")):
-            raise UsageError(f"'{name}' is a {kind}, which has nothing to {verb}. Heal it instead.")
+        fault = self._faults[self._injected(name)]
+        if verb != "heal":
+            fault.verify_letting_go(verb)
         return lambda stage: getattr(stage.injections[name], verb)()
 
     def _check(self, mode: str, step: Object) -> Action:
@@ -180,9 +154,11 @@ class Steps:
             reading("path", JsonPath, step["path"])
         if "equals" in step and step["equals"] is None and not step.get("allowEmpty"):
             raise Mistake(
+                (
+                    "'equals' is empty, which holds wherever the path leads nowhere. Give a value, in quotes if it "
+                    "begins with '#'. For an absent field, write 'exists: false'."
+                ),
                 "equals",
-                "'equals' is empty, which holds wherever the path leads nowhere. Give a value, in quotes if it "
-                "begins with '#'. For an absent field, write 'exists: false'.",
             )
         renamed = {"equals": "equals", "exists": "exists", "count": "count", "allowEmpty": "allow_empty"}
         expected = cast(Expectations, {new: step[old] for old, new in renamed.items() if old in step})
@@ -192,7 +168,7 @@ class Steps:
         if mode == "always":
             name = step.get("name", f"{query.describe()}: {wanted.description}")
             if (cluster, name) in self._always:
-                raise Mistake("name", f"There already is an 'always' check named '{name}'. Give each its own name.")
+                raise Mistake((f"There already is an 'always' check named '{name}'. Give each its own name."), "name")
             self._always.add((cluster, name))
             return lambda stage: stage.clusters[cluster].always(name, what, step.get("path"), **options)
         options |= {"for_": step["for"]} if mode == "consistently" else {"within": step.get("within", "30s")}
@@ -225,7 +201,7 @@ class Steps:
                     f"Check '{name}' saw no object, so it proves nothing: there never was any of "
                     f"{query.describe()}. Check the resource and namespace, or set allowEmpty."
                 )
-                stage.lab._run.referee.pronounce(CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=message))
+                stage.run.judge.pronounce(CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=message))
             names = {action: [c.name for c in changes if c.action == action and not c.listed] for action in limits}
             excess = [
                 f"{action} {names[action]}, of at most {most}"
@@ -238,9 +214,9 @@ class Steps:
 
     def _idle(self, step: Object) -> Action:
         def idle(stage: Stage) -> None:
-            run = stage.lab._run
+            run = stage.run
             began = run.journal.now()
-            run.referee.wait(lambda: False, seconds(step["for"]))
+            run.judge.wait(lambda: False, seconds(step["for"]))
             sent = requests_since(run.history, began)
             message = f"{len(sent)} requests in {step['for']}, such as {sent[-1].verb} {sent[-1].path}" if sent else ""
             stage.lab.check(step.get("name", "idle"), len(sent) <= step["maxRequests"], message)
@@ -278,11 +254,11 @@ def _one_of(step: Object, first: str, second: str) -> str:
 
 def _refuse(step: Object, keys: tuple[str, ...], what: str) -> None:
     for key in step.keys() & set(keys):
-        raise Mistake(key, f"Awaiting {what} takes no '{key}'. Remove it.")
+        raise Mistake((f"Awaiting {what} takes no '{key}'. Remove it."), key)
 
 
 def _one_object(step: Object) -> str:
     reference: str = step["object"]
     if reading("object", split_reference, reference)[1] is None:
-        raise Mistake("object", f"'{reference}' names no single object. Write it as in '{reference}/NAME'.")
+        raise Mistake((f"'{reference}' names no single object. Write it as in '{reference}/NAME'."), "object")
     return reference

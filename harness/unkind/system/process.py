@@ -79,6 +79,9 @@ class Process:
             self._channel.sendall(bytes([number]))
             self._channel.recv(1)
 
+    def freeze(self, on: bool) -> None:
+        self.send(signal.SIGSTOP if on else signal.SIGCONT)
+
     def kill(self) -> None:
         """Returns once the process and its descendants are gone."""
         self.send(signal.SIGKILL)

@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from unkind.clusters.pool import Pool
-from unkind.lab.backends import Backends
-from unkind.links import Toxiproxy
 from unkind.model.errors import HarnessError, UsageError
+from unkind.proxy.toxiproxy import Toxiproxy
+from unkind.run.backends import Backends
 from unkind.system.background import Background
 from unkind.system.certificates import Authority
 from unkind.system.host import MIB, require_room
@@ -29,7 +29,7 @@ def _install_ahead(backends: Backends) -> None:
         backends.install(backends.for_cluster(kubernetes, simulated=False, real=False), kubernetes)
 
 
-class Workshop:
+class SharedResources:
     def __init__(self, backends: Backends) -> None:
         self.backends, self.settings = backends, backends.settings
         sweep()

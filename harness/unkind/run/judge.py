@@ -18,7 +18,7 @@ Drain = Callable[[list[str]], int | None]
 _WATCHDOG_PERIOD = 0.25
 
 
-class Referee:
+class Judge:
     def __init__(self, journal: Journal, idle: Callable[[], list[str]]) -> None:
         """`idle` says which of the started controllers have done nothing, and why."""
         self._journal, self._idle = journal, idle

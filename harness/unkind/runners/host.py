@@ -1,4 +1,4 @@
-"""How a controller's process is started: its command line and its environment."""
+"""A controller as a process on this machine, which finds its cluster through $KUBECONFIG."""
 
 import contextlib
 import os
@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from unkind.model.errors import UsageError
-from unkind.system.process import find_program
+from unkind.runners.runner import Access
+from unkind.system.process import Process, find_program
 
 _IN_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER")
 
 
 @dataclass
-class Launch:
+class HostRunner:
     command: list[str]
     env: dict[str, str] = field(default_factory=dict)
     cwd: Path = field(default_factory=Path.cwd)
@@ -35,7 +36,12 @@ class Launch:
         cure = f"Write ./{program}" if os.access(self.cwd / program, os.X_OK) else "Run chmod +x on it"
         raise UsageError(f"The controller's program '{program}' cannot be run. {cure}, or name its interpreter.")
 
-    def environment(self, kubeconfig: Path) -> dict[str, str]:
+    def start(self, access: Access, output: int) -> Process:
+        environment = self._environment(access.kubeconfig)
+        command = [_expand(word, environment) for word in self.command]
+        return Process(command, output=output, env=environment, cwd=self.cwd)
+
+    def _environment(self, kubeconfig: Path) -> dict[str, str]:
         inherited = {key: value for key, value in os.environ.items() if key not in _IN_CLUSTER}
         direct = ",".join(filter(None, ["127.0.0.1,localhost", inherited.get("no_proxy") or inherited.get("NO_PROXY")]))
         ours = {
@@ -47,9 +53,6 @@ class Launch:
             "PYTHONUNBUFFERED": "1",
         }
         return inherited | ours | {key: _expand(value, inherited | ours | self.env) for key, value in self.env.items()}
-
-    def arguments(self, environment: dict[str, str]) -> list[str]:
-        return [_expand(word, environment) for word in self.command]
 
 
 def search_path() -> str:

@@ -4,17 +4,18 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-import requests
 from toxiproxy.api import APIConsumer
 
 from unkind.model.errors import HarnessError
-from unkind.model.fault import Fault
+from unkind.proxy.tunnel import Traffic
 from unkind.system.background import poll
 from unkind.system.ports import Port, is_listening
 from unkind.system.process import Process, log_tail
 from unkind.tools import catalog
 
-_BOTH_WAYS = ("upstream", "downstream")
+UPSTREAM, DOWNSTREAM = ("upstream",), ("downstream",)
+BOTH_WAYS = UPSTREAM + DOWNSTREAM
+Toxic = tuple[str, tuple[str, ...], dict[str, int]]  # its type, its streams and its attributes
 
 
 class Toxiproxy:
@@ -55,8 +56,8 @@ class Toxiproxy:
             response = getattr(self._api, method)(path, json=body, timeout=30, proxies={"http": "", "all": ""})
             response.raise_for_status()
         except Exception as error:  # the client's errors share no base class
-            if isinstance(error, requests.ConnectionError):
-                self._process.wait(1)
+            if isinstance(error, OSError) and getattr(error, "response", None) is None:
+                self._process.wait(1)  # it may be dying
             self.check()
             raise HarnessError(f"Toxiproxy refused {method.upper()} {path}: {error}") from None
         return response.json() if response.content else None
@@ -67,16 +68,15 @@ class Toxiproxy:
 
 
 class TcpLink:
-    def __init__(self, server: Toxiproxy, upstream: str, host: str) -> None:
-        self._server = server
+    def __init__(self, server: Toxiproxy, upstream: str, host: str, traffic: Traffic) -> None:
+        self._server, self.traffic = server, traffic
         self.port = Port(host)
         name = server.unique_name()
         self._path = f"/proxies/{name}"
         server.call("post", "/proxies", {"name": name, "listen": self.port.address, "upstream": upstream})
 
-    def impair(self, fault: Fault) -> list[str]:
-        """Adds the fault's toxics, and returns their names."""
-        kind, streams, attributes = _toxic(fault)
+    def impair(self, kind: str, streams: tuple[str, ...], attributes: dict[str, int]) -> list[str]:
+        """Adds a toxic to each stream, and returns their names."""
         names = [self._server.unique_name() for _ in streams]
         for name, stream in zip(names, streams, strict=True):
             toxic = {"name": name, "type": kind, "stream": stream, "toxicity": 1, "attributes": attributes}
@@ -98,18 +98,3 @@ class TcpLink:
                 self._server.call("delete", self._path)
         finally:
             self.port.release()
-
-
-def _toxic(fault: Fault) -> tuple[str, tuple[str, ...], dict[str, int]]:
-    match fault.kind:
-        case "latency":
-            delay, jitter = (round(fault.settings[key] * 1000) for key in ("delay", "jitter"))
-            return "latency", ("downstream",), {"latency": delay, "jitter": jitter}
-        case "bandwidth":
-            return "bandwidth", ("downstream",), {"rate": fault.settings["rate"]}
-        case "stall":
-            return "bandwidth", _BOTH_WAYS, {"rate": 0}
-        case "partition":
-            return "timeout", _BOTH_WAYS, {"timeout": 0}
-        case _:
-            return "reset_peer", ("upstream",), {"timeout": 0}

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from unkind.checks import quiet as quietness
-from unkind.lab.referee import Referee
 from unkind.model.delays import Delay, Delays
 from unkind.model.errors import Inconclusive
 from unkind.model.units import format_seconds
+from unkind.run.judge import Judge
 from unkind.system.journal import Journal
 
 _QUIET = 1.0
@@ -21,9 +21,9 @@ class _Obstacle:
     delay: Delay | None = None
 
 
-class Calm:
-    def __init__(self, journal: Journal, referee: Referee) -> None:
-        self._journal, self._referee = journal, referee
+class Settling:
+    def __init__(self, journal: Journal, judge: Judge) -> None:
+        self._journal, self._judge = journal, judge
         self.delays = Delays(journal.now)
         self.counting_down: set[str] = set()  # faults that are about to heal themselves
         self.writes_in_flight: list[Callable[[], int]] = []
@@ -45,7 +45,7 @@ class Calm:
                     obstacle = _Obstacle(f"{silent[0]} has asked for no object since it started")
             return obstacle is None
 
-        if self._referee.wait(has_settled, timeout + quiet) or obstacle is None:
+        if self._judge.wait(has_settled, timeout + quiet) or obstacle is None:
             return
         obstacle = self._loop() or obstacle
         if obstacle.delay:
@@ -54,7 +54,7 @@ class Calm:
                 "Heal the fault first, or give settle more time."
             )
         expected = f"nothing is written for {format_seconds(quiet)}, within {format_seconds(timeout)}"
-        self._referee.time_out("settle", expected, obstacle.description)
+        self._judge.time_out("settle", expected, obstacle.description)
 
     def await_delayed(self) -> None:
         """Before a verdict: what is still on its way must arrive, and the controllers have time to act on it."""
@@ -75,8 +75,8 @@ class Calm:
                 return obstacle.delay.arrives > deadline
             return now() > max([floor, *(delay.arrives for delay in delays.all)]) + _LONGEST_REACTION
 
-        self._referee.wait(is_over, _LONGEST_WAIT + _QUIET)
-        if obstacle and obstacle.delay and self._referee.has_standing_checks:
+        self._judge.wait(is_over, _LONGEST_WAIT + _QUIET)
+        if obstacle and obstacle.delay and self._judge.has_standing_checks:
             raise Inconclusive(
                 f"The test is over, and {obstacle.description}, so its checks have not seen what follows. "
                 "Heal the fault before the end, or settle with enough time."

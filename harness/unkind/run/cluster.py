@@ -1,26 +1,30 @@
-"""A control plane while one run uses it: its recorder, its routes, and the faults on its own parts."""
+"""A control plane while one run uses it: its recorder, and the test's own client."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 
-from unkind.clusters.plane import APISERVER, ETCD, ClusterSpec
+from unkind.checks.requests import shows
+from unkind.clusters.plane import ClusterSpec
 from unkind.kube.client import Client
 from unkind.kube.discovery import Resource, UnknownResource
-from unkind.lab.run import Run
+from unkind.model.calls import Call, Match
 from unkind.model.errors import HarnessError, UsageError
 from unkind.model.events import ClusterEvent
 from unkind.model.objects import revision_of
 from unkind.model.verdict import Verdict
 from unkind.recorder.recorder import COMMON, Recorder
+from unkind.run.context import RunContext
 
 
-class Site:
-    def __init__(self, run: Run, name: str, spec: ClusterSpec) -> None:
+class RecordedCluster:
+    def __init__(self, run: RunContext, name: str, spec: ClusterSpec) -> None:
         self._run, self.name = run, name
-        self._struck: list[str] = []
-        self.plane = plane = run.workshop.pool.acquire(spec, run.step)
+        self.struck: list[str] = []  # its parts that are killed or frozen
+        self.taken_over: dict[str, str] = {}  # the controller's name for each component that runs behind the proxy
+        self.plane = plane = run.shared.pool.acquire(spec, run.step)
         run.last_cleanup.callback(self._release)
-        run.referee.watchdogs.append(plane.check)
+        run.judge.watchdogs.append(plane.check)
         plane.begin_run(spec, run.journal.fail)
         nodes = "real" if plane.has_real_nodes else "simulated"
         run.journal.add(ClusterEvent(cluster=name, backend=plane.backend, kubernetes=plane.version, nodes=nodes))
@@ -35,6 +39,8 @@ class Site:
 
     @property
     def client(self) -> Client:
+        while self.recorder.outages and self._run.settling.counting_down:  # a timed outage ends by itself
+            self._run.judge.wait(lambda: not self.recorder.outages, 0.05, thorough=False)
         if self.recorder.outages:
             raise UsageError(f"A fault has taken the apiserver of {self.name} down, for the test too. Heal it first.")
         return self._client
@@ -74,28 +80,14 @@ class Site:
         self.plane.connection.request("DELETE", f"{path}/{marker['metadata']['name']}")
         return revision_of(marker)
 
-    def strike(self, part: str, action: Callable[[], None]) -> bool:
-        if part in self._struck:
-            raise UsageError(f"{part} is already killed or frozen. Heal that fault first.")
-        if part in (APISERVER, ETCD):
-            self.drain()  # so that few revisions need replaying afterwards
-            self.recorder.outages += 1
-        self._struck.append(part)
-        action()
-        return True
-
-    def recover(self, part: str, action: Callable[[], None]) -> None:
-        action()
-        if part in (APISERVER, ETCD):
-            if self.recorder.outages == 1:
-                self.plane.await_ready()
-            self.recorder.outages -= 1
-        self._struck.remove(part)
+    def watch_filter(self, match: Match) -> Callable[[Call], bool]:
+        self.drain()
+        return functools.partial(shows, self._run.history, self.name, match)
 
     def _release(self) -> None:
-        run, pool = self._run, self._run.workshop.pool
+        run, pool = self._run, self._run.shared.pool
         has_passed = run.outcome is not None and run.outcome.verdict == Verdict.PASS
         if not has_passed:
             with contextlib.suppress(OSError, HarnessError):  # the verdict matters more than its extras
                 self.plane.save_logs(run.directory.logs / self.name)
-        pool.release(self.plane, is_sound=not self._struck, has_passed=has_passed)
+        pool.release(self.plane, is_sound=not self.struck, has_passed=has_passed)

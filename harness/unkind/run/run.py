@@ -1,83 +1,68 @@
-"""The life of one run: its directory, its history, its verdict and its clean-up."""
+"""The life of one run: its clusters and controllers, its verdict and its end."""
 
-import contextlib
 import shutil
-import threading
-from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Protocol
 
 from unkind.checks.audit import doubts, idle_controllers
-from unkind.lab.calm import Calm
-from unkind.lab.referee import Referee
-from unkind.lab.workshop import Workshop
+from unkind.clusters.plane import ClusterSpec
+from unkind.model.calls import Match
 from unkind.model.errors import HarnessError, Inconclusive, UnkindError, Violation
-from unkind.model.events import CheckEvent, Outcome, ProcessEvent, Step
+from unkind.model.events import CheckEvent, Outcome
 from unkind.model.verdict import Verdict, worst
-from unkind.report.rundir import HISTORY, RunDirectory
+from unkind.run.cluster import RecordedCluster
+from unkind.run.context import RunContext
+from unkind.run.controller import ManagedController
+from unkind.run.parts import add_parts
+from unkind.run.shared import SharedResources
+from unkind.runners.host import HostRunner
 from unkind.system.host import MIB, lack_of_room
-from unkind.system.journal import Journal
 
 Finding = tuple[Verdict, str]
 
 
-class Supervised(Protocol):
-    @property
-    def is_running(self) -> bool: ...
-
-
-class Run:
-    def __init__(self, workshop: Workshop, name: str, out: Path, command: str) -> None:
-        """`command` is the one that runs it again."""
-        self.workshop, self.background = workshop, workshop.background
-        self.directory = RunDirectory(out)
-        self.private = workshop.scratch.folder("run")
-        header = {"name": name, "unkind": version("unkind"), "command": command}
-        self.journal = Journal(self.directory.path / HISTORY, header)
-        self.history = self.journal.history
-        self.referee = Referee(self.journal, self._started_and_idle)
-        self.calm = Calm(self.journal, self.referee)
-        self.before_verdict = contextlib.ExitStack()
-        self.first_cleanup = contextlib.ExitStack()  # the controllers, before they can see anything go
-        self.cleanup = contextlib.ExitStack()  # what stands on the clusters
-        self.last_cleanup = contextlib.ExitStack()  # the clusters themselves
-        self.controllers: dict[str, Supervised] = {}
-        self.targets: dict[tuple[str, str], str] = {}  # a fault's name for each (controller, cluster)
-        self.expected_to_work: set[str] = set()  # controllers that the API has to show at work
-        self.on_link: Callable[[str, Any], None] = lambda target, link: None
-        self.outcome: Outcome | None = None
-        self._timers: list[threading.Timer] = []
+class Run(RunContext):
+    def __init__(self, shared: SharedResources, name: str, out: Path, command: str) -> None:
+        super().__init__(shared, name, out, command)
+        self.clusters: dict[str, RecordedCluster] = {}
+        self.controllers: dict[str, ManagedController] = {}
         self._findings: list[Finding] = []
-        self._is_closing = self._is_closed = False
+        self._is_closed = False
 
-    def step(self, text: str) -> None:
-        self.journal.add(Step(text=text))
+    def add_cluster(self, name: str, spec: ClusterSpec) -> RecordedCluster:
+        cluster = self.clusters[name] = RecordedCluster(self, name, spec)
+        add_parts(self, cluster)
+        return cluster
 
-    def later(self, delay: float, action: Callable[[], None]) -> None:
-        def guarded() -> None:
-            try:
-                if not self._is_closing:
-                    action()
-            except Exception as error:
-                self.journal.fail(error)
+    def component(self, cluster: RecordedCluster, component: str) -> ManagedController:
+        """kube-scheduler or kube-controller-manager, moved behind the proxy the first time that it is asked for."""
+        if component not in cluster.taken_over:
+            plane = cluster.plane
+            name = f"{component}-{cluster.name}" if component in self.controllers else component
+            runner = HostRunner(plane.component_command(component, "$(KUBECONFIG)"), {"GOGC": "400"}, plane.folder)
+            controller = self.controllers[name] = ManagedController(self, cluster, name, runner)
+            cluster.taken_over[component] = name
+            plane.kill(component)
+            controller.supervisor.start()
+            controller.way.requests.wait_for(Match(verb=("watch",), resource="pods"), 60, None)
+        return self.controllers[cluster.taken_over[component]]
 
-        timer = threading.Timer(delay, guarded)
-        timer.name, timer.daemon = "unkind-timer", True
-        if not self._is_closing:
-            timer.start()
-            self._timers.append(timer)
+    def settle(self, quiet: float, timeout: float) -> None:
+        def running() -> list[str]:
+            return [name for name in sorted(self.expected_to_work) if self.controllers[name].supervisor.is_running]
+
+        self.step("settle")
+        self.settling.settle(quiet, timeout, running)
 
     def finish(self, error: BaseException | None) -> Outcome:
         """Judges the run, given how the test itself ended, and then ends it."""
         try:
-            self.judge(error)
+            self.give_verdict(error)
         finally:
             self.close()
         assert self.outcome is not None
         return self.outcome
 
-    def judge(self, error: BaseException | None) -> Outcome:
+    def give_verdict(self, error: BaseException | None) -> Outcome:
         """Gives the verdict on the test. Its clusters and controllers stay, for its fixtures to tidy up with."""
         findings = [] if error is None else [_finding(error)]
         try:
@@ -124,15 +109,15 @@ class Run:
     def _conclude(self, *, ran_to_the_end: bool) -> list[Finding]:
         findings: list[Finding] = []
         try:
-            self.referee.check_harness()
+            self.judge.check_harness()
             if ran_to_the_end:
                 try:
-                    self.calm.await_delayed()
+                    self.settling.await_delayed()
                 except (Violation, Inconclusive) as error:
                     findings.append(_finding(error))
             self.before_verdict.close()
-            self.referee.conclude()
-            self.referee.check_harness()
+            self.judge.conclude()
+            self.judge.check_harness()
         except UnkindError as error:
             return [*findings, _finding(error)]
         checks = [check for check in self.history.of(CheckEvent) if check.verdict != Verdict.PASS]
@@ -158,10 +143,6 @@ class Run:
             self._add([(Verdict.ERROR, message)])
         finally:
             self.directory.close()
-
-    def _started_and_idle(self) -> list[str]:
-        started = {event.controller for event in self.history.of(ProcessEvent)}
-        return idle_controllers(self.history, [name for name in self.expected_to_work if name in started])
 
 
 def verdict_of(error: BaseException) -> Verdict:

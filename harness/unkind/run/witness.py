@@ -3,22 +3,22 @@
 from unkind.checks.schema import Schema
 from unkind.kube.discovery import UnknownResource
 from unkind.kube.openapi import published_schema
-from unkind.lab.site import Site
 from unkind.model.errors import ApiError
+from unkind.run.cluster import RecordedCluster
 
 
 class LiveWitness:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, cluster: RecordedCluster) -> None:
+        self._cluster = cluster
         self._schemas: dict[str, Schema] = {}  # the last that were had, for when a fault keeps the apiserver down
 
     def catch_up(self, resource: str) -> None:
-        self._site.drain([resource])
+        self._cluster.drain([resource])
 
     def has_namespace(self, name: str) -> bool:
-        if self._site.recorder.outages:
+        if self._cluster.recorder.outages:
             return False
-        plane = self._site.plane
+        plane = self._cluster.plane
         try:
             plane.connection.request("GET", plane.discovery.named("namespaces").path(name=name))
         except ApiError as error:
@@ -28,8 +28,8 @@ class LiveWitness:
         return True
 
     def schema(self, spelling: str) -> Schema | None:
-        if not self._site.recorder.outages:
-            plane = self._site.plane
+        if not self._cluster.recorder.outages:
+            plane = self._cluster.plane
             try:
                 published = published_schema(plane.connection, plane.discovery.named(spelling))
             except UnknownResource:  # its CRD is gone

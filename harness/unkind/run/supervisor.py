@@ -1,17 +1,18 @@
 """A controller's process through its starts and ends, each of which goes into the history."""
 
-import signal
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from unkind.checks.explain import explain
-from unkind.lab.run import Run
-from unkind.model.errors import UsageError
+from unkind.model.errors import UsageError, suggest
 from unkind.model.events import CheckEvent, ProcessEvent, Request
+from unkind.model.units import format_seconds
 from unkind.model.verdict import Verdict
+from unkind.run.context import RunContext
+from unkind.runners.runner import Instance
 from unkind.system.logs import LogPump
-from unkind.system.process import Process, log_tail
+from unkind.system.process import log_tail
 
 ON_EXIT = ("fail", "restart", "ignore")
 _STOP_GRACE = 10
@@ -21,13 +22,15 @@ _RESTART_PAUSE = 0.2
 @dataclass
 class _Life:
     pump: LogPump
-    process: Process | None = None
+    process: Instance | None = None
     is_ending: bool = False  # by our hand
     exit_code: int | None = None
 
 
 class Supervisor:
-    def __init__(self, run: Run, name: str, spawn: Callable[[int], Process], on_exit: str) -> None:
+    def __init__(self, run: RunContext, name: str, spawn: Callable[[int], Instance], on_exit: str) -> None:
+        if on_exit not in ON_EXIT:
+            raise UsageError(f"on_exit cannot be '{on_exit}'. {suggest(on_exit, ON_EXIT)}")
         self._run, self._name, self._spawn, self._on_exit = run, name, spawn, on_exit
         self.log = run.directory.logs / f"{name}.log"
         self.log.touch()
@@ -36,8 +39,9 @@ class Supervisor:
         self._unexplained: int | None = None
         self._has_forked = False
         self._is_closed = False
-        self.is_exit_awaited = False
-        run.referee.alarms.append(self._alarm)
+        self._is_exit_awaited = False
+        self.on_start: list[Callable[[], None]] = []
+        run.judge.alarms.append(self._alarm)
 
     @property
     def is_running(self) -> bool:
@@ -65,6 +69,8 @@ class Supervisor:
                 self._life = life
             finally:
                 life.pump.start()
+            for listener in tuple(self.on_start):
+                listener()
 
     def revive(self) -> None:
         with self._lock:
@@ -75,6 +81,9 @@ class Supervisor:
         with self._lock:
             self.end(graceful=False)
             self.start()
+
+    def kill(self) -> bool:
+        return self.end(graceful=False)
 
     def end(self, *, graceful: bool) -> bool:
         """Returns whether it was running."""
@@ -90,11 +99,11 @@ class Supervisor:
                     self._record("stopped" if graceful else "killed")
             return was_running
 
-    def set_frozen(self, frozen: bool) -> bool:
+    def freeze(self, on: bool) -> bool:
         with self._lock:
             if self._life and self._life.process and self.is_running:
-                self._life.process.send(signal.SIGSTOP if frozen else signal.SIGCONT)
-                self._record("frozen" if frozen else "thawed")
+                self._life.process.freeze(on)
+                self._record("frozen" if on else "thawed")
             return self.is_running
 
     def close(self) -> None:
@@ -102,8 +111,17 @@ class Supervisor:
             self._is_closed = True
             self.end(graceful=False)
 
-    def explain_exit(self) -> None:
-        self._unexplained = None
+    def wait_for_exit(self, timeout: float, check: str | None) -> int:
+        self._is_exit_awaited = True
+        try:
+            self._run.judge.wait(lambda: self.exit_code is not None, timeout)
+            if (code := self.exit_code) is None:
+                expected = f"{self._name} exits within {format_seconds(timeout)}"
+                self._run.judge.time_out(check or f"{self._name} exits", expected, "it is still running")
+            self._unexplained = None
+            return code
+        finally:
+            self._is_exit_awaited = False
 
     def _ended(self, life: _Life) -> None:
         if life.process is None:
@@ -128,7 +146,7 @@ class Supervisor:
 
     def _alarm(self) -> CheckEvent | None:
         """The built-in check that a controller does not die unasked."""
-        if (code := self._unexplained) is None or self.is_exit_awaited:
+        if (code := self._unexplained) is None or self._is_exit_awaited:
             return None
         self._unexplained = None
         history, name = self._run.history, f"{self._name}-stays-up"

@@ -1,0 +1,93 @@
+"""Faults that strike single requests."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema, model_validator
+
+from unkind.faults.fault import having
+from unkind.faults.proxied import ProxyFault, Rule
+from unkind.model.calls import CHATTER
+from unkind.model.errors import UsageError
+from unkind.model.spec import Mistake, Seconds, read_by
+from unkind.proxy.hooks import HANG_UP, Flow, Reply, Stage
+
+
+def _status(status: Any) -> int:
+    if type(status) is not int or not 400 <= status <= 599:
+        raise UsageError(f"'status' is an HTTP error code from 400 to 599, not {status!r}.")
+    return status
+
+
+Status = Annotated[int, read_by(_status)]
+
+
+class HoldRequest(ProxyFault):
+    kind, stage, holds, lets_go = "hold-request", Stage.BEFORE, True, ("release", "drop")
+
+    async def act(self, rule: Rule, flow: Flow) -> Reply | None:
+        rule.fire(flow.call.describe())
+        return None if await rule.gate.wait() else HANG_UP
+
+
+class DelayRequest(ProxyFault):
+    kind, stage, slows, lets_go = "delay-request", Stage.BEFORE, True, ("release", "drop")
+    delay: Seconds
+
+    async def act(self, rule: Rule, flow: Flow) -> Reply | None:
+        call = flow.call
+        if call.resource not in CHATTER:
+            rule.armed.delays.add(rule.name, call.describe(), self.delay, (rule.name, call.question))
+        rule.fire(call.describe())
+        return None if await rule.gate.wait(self.delay) else HANG_UP
+
+
+class FailRequest(ProxyFault):
+    kind, stage, answers = "fail-request", Stage.BEFORE, True
+    status: Status = 500
+    headers: Annotated[dict[str, str], WithJsonSchema({"type": "object"})] = {}  # noqa: RUF012 - pydantic copies it
+    body: Annotated[str | None, WithJsonSchema({"type": ["string", "object"]})] = None
+
+    async def act(self, rule: Rule, flow: Flow) -> Reply:
+        rule.fire(flow.call.describe())
+        return Reply(self.status, f"injected by the fault '{rule.name}'", self.body, self.headers)
+
+    def document(self) -> dict[str, Any]:
+        return {**super().document(), "status": self.status}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_text(cls, given: dict[str, Any]) -> dict[str, Any]:
+        headers, body = given.get("headers") or {}, given.get("body")
+        if not isinstance(headers, Mapping):
+            raise Mistake(f"'headers' maps names to values, as in {{'Retry-After': 3}}, not {headers!r}.", "headers")
+        headers = {str(name): str(value) for name, value in headers.items()}
+        if body is not None and "content-type" not in map(str.lower, headers):
+            headers["Content-Type"] = "text/plain" if isinstance(body, str) else "application/json"
+        return {**given, "headers": headers, "body": body if isinstance(body, str | None) else json.dumps(body)}
+
+
+class LoseResponse(ProxyFault):
+    kind, stage, is_once = "lose-response", Stage.AFTER, True
+    status: Status | None = None
+
+    async def act(self, rule: Rule, flow: Flow) -> Reply:
+        if self.status is None:
+            flow.record(0)  # first, so that whoever awaits the fault finds the request
+        rule.fire(flow.call.describe())
+        return Reply(self.status, f"injected by the fault '{rule.name}'") if self.status else HANG_UP
+
+
+class CrashAfter(ProxyFault):
+    kind, stage, is_once = "crash-after", Stage.AFTER, True
+
+    async def act(self, rule: Rule, flow: Flow) -> Reply:
+        async def crash() -> None:
+            await asyncio.to_thread(having(rule.armed.target.process).restart)
+            rule.fire(flow.call.describe())  # only now, so that whoever awaits it finds the new process
+
+        flow.record(0)
+        await asyncio.shield(rule.route.tasks.spawn(crash()))
+        return HANG_UP

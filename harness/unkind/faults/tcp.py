@@ -1,0 +1,106 @@
+"""Faults that Toxiproxy brings about."""
+
+from typing import Annotated, Any, ClassVar
+
+from unkind.faults.fault import Armed, Fault, having
+from unkind.faults.target import Sort
+from unkind.model.errors import UsageError
+from unkind.model.spec import Seconds, read_by
+from unkind.proxy.toxiproxy import BOTH_WAYS, DOWNSTREAM, UPSTREAM, Toxic
+from unkind.proxy.tunnel import Slowdown
+
+
+class TcpFault(Fault):
+    sorts = (Sort.CONTROLLER, Sort.LINK, Sort.WEBHOOK)
+    cuts: ClassVar[bool] = False  # the connections that are open
+
+    def toxic(self) -> Toxic:
+        raise NotImplementedError
+
+    def slowdown(self) -> Slowdown | None:
+        """Without one it strikes a connection by its being open, as nothing more of that would be seen."""
+        return None
+
+    def arm(self, armed: Armed) -> None:
+        link, reconnects = having(armed.target.tcp), getattr(self, "reconnect", False)
+        traffic, slowdown, unfired = link.traffic, self.slowdown(), [armed.fire]
+
+        def fire_once(detail: str) -> None:
+            while unfired:
+                unfired.pop()(detail)
+
+        def saw(what: str) -> None:
+            if what == "connection" or not reconnects:
+                fire_once(f"a {what} went through it")
+
+        def heal() -> None:
+            unfired.clear()
+            traffic.listeners.remove(saw)
+            traffic.slowdowns = {name: each for name, each in traffic.slowdowns.items() if name != armed.name}
+            link.repair(toxics)
+
+        were_open = traffic.open_connections()
+        if reconnects or self.cuts:
+            link.set_enabled(False)
+        toxics = link.impair(*self.toxic())
+        if slowdown:
+            traffic.slowdowns = {**traffic.slowdowns, armed.name: slowdown}
+        traffic.listeners.append(saw)
+        armed.on_heal.append(heal)
+        if reconnects or self.cuts:
+            link.set_enabled(True)
+        if were_open and not reconnects and not slowdown:
+            fire_once(f"{were_open} open connection(s)")
+
+
+class Latency(TcpFault):
+    kind, slows = "latency", True
+    delay: Seconds
+    jitter: Seconds = 0
+    reconnect: bool = False
+
+    def toxic(self) -> Toxic:
+        return "latency", DOWNSTREAM, {"latency": round(self.delay * 1000), "jitter": round(self.jitter * 1000)}
+
+    def slowdown(self) -> Slowdown:
+        return Slowdown(latency=self.delay + self.jitter)
+
+
+def _rate(rate: Any) -> int:
+    if type(rate) is not int or rate < 1:
+        raise UsageError(f"'rate' is a whole number of kB/s from 1 up, not {rate!r}. For none, use stall.")
+    return rate
+
+
+class Bandwidth(TcpFault):
+    kind, slows = "bandwidth", True
+    rate: Annotated[int, read_by(_rate)]
+    reconnect: bool = False
+
+    def toxic(self) -> Toxic:
+        return "bandwidth", DOWNSTREAM, {"rate": self.rate}
+
+    def slowdown(self) -> Slowdown:
+        return Slowdown(bytes_per_second=self.rate * 1000)
+
+
+class Stall(TcpFault):
+    kind, holds = "stall", True
+    reconnect: bool = False
+
+    def toxic(self) -> Toxic:
+        return "bandwidth", BOTH_WAYS, {"rate": 0}
+
+
+class Partition(TcpFault):
+    kind = "partition"
+
+    def toxic(self) -> Toxic:
+        return "timeout", BOTH_WAYS, {"timeout": 0}
+
+
+class Reset(TcpFault):
+    kind, cuts = "reset", True
+
+    def toxic(self) -> Toxic:
+        return "reset_peer", UPSTREAM, {"timeout": 0}

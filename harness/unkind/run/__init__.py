@@ -1,0 +1,1 @@
+"""One run's machinery, behind the handles in `lab`."""

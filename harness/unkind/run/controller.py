@@ -1,0 +1,82 @@
+"""A controller's machinery: its process, and its faultable ways to clusters."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+from unkind.faults.target import Sort, Target
+from unkind.kube.connection import write_kubeconfig
+from unkind.model.errors import UsageError
+from unkind.proxy.exchange import serve
+from unkind.proxy.route import Route
+from unkind.proxy.tunnel import Traffic
+from unkind.run.cluster import RecordedCluster
+from unkind.run.context import RunContext
+from unkind.run.requests import RequestLog
+from unkind.run.supervisor import Supervisor
+from unkind.run.webhook import ServedWebhook
+from unkind.runners.runner import Access, Instance, Runner
+from unkind.system.ports import LOOPBACK
+
+
+class Way:
+    """From one controller to one cluster: Toxiproxy, then the API proxy."""
+
+    def __init__(
+        self, run: RunContext, cluster: RecordedCluster, controller: str, supervisor: Supervisor, sort: Sort
+    ) -> None:
+        plane, traffic = cluster.plane, Traffic(run.settling.delays)
+        route = Route(controller, cluster.name, plane.connection, cluster.recorder, run.journal, traffic, plane.version)
+        address = run.background.run(route.start(run.shared.tls, functools.partial(serve, route)))
+        run.settling.writes_in_flight.append(lambda: route.writes_in_flight)
+        tcp = run.tcp_link(address, LOOPBACK, traffic)
+        # The route closes first: the other way round, requests that a toxic has kept would be let through.
+        run.cleanup.callback(lambda: run.background.run(route.close()))
+        folder = Path(tempfile.mkdtemp(prefix=f"{controller}-", dir=run.private))
+        server, authority = f"https://{tcp.port.address}", run.shared.authority.certificate
+        self.kubeconfig = write_kubeconfig(folder / "config", server, authority, route.token)
+        self.route, self.requests = route, RequestLog(run, cluster, controller)
+        name = controller if sort is Sort.CONTROLLER else f"{controller}/{cluster.name}"
+        target = Target(name, sort, cluster, tcp, route, supervisor, supervisor.on_start)
+        self.target = run.targets.add(target, f"{controller}/{cluster.name}")
+
+
+class ManagedController:
+    def __init__(
+        self,
+        run: RunContext,
+        cluster: RecordedCluster,
+        name: str,
+        runner: Runner,
+        on_exit: str = "fail",
+        service_account: str | None = None,
+    ) -> None:
+        self._run, self._cluster, self._service_account = run, cluster, service_account
+        self.name, self.runner = name, runner
+        self.supervisor = Supervisor(run, name, self._spawn, on_exit)
+        run.first_cleanup.callback(self.supervisor.close)
+        run.expected_to_work.add(name)
+        self.way = Way(run, cluster, name, self.supervisor, Sort.CONTROLLER)
+        self._ways = {cluster.name: self.way}
+        self._webhook: ServedWebhook | None = None
+
+    def way_to(self, cluster: RecordedCluster) -> Way:
+        if cluster.name not in self._ways:
+            self._ways[cluster.name] = Way(self._run, cluster, self.name, self.supervisor, Sort.LINK)
+        return self._ways[cluster.name]
+
+    def webhook(self, port: int | None, cert_dir: Path | None) -> ServedWebhook:
+        if self._webhook is None:
+            if self.supervisor.is_running:
+                raise UsageError("A webhook must be prepared before its controller starts. Pass start=False.")
+            folder = cert_dir and self.runner.cwd / cert_dir
+            hook = self._webhook = ServedWebhook(self._run, self._cluster, self.way.route, port, folder)
+            self.runner.env |= {"UNKIND_WEBHOOK_PORT": str(hook.port), "UNKIND_WEBHOOK_CERT_DIR": str(hook.cert_dir)}
+        return self._webhook
+
+    def _spawn(self, output: int) -> Instance:
+        route = self.way.route
+        if self._service_account and not route.identity:  # only now: the test may have just made it
+            route.identity = self._cluster.client.token_for(self._service_account)
+            self._run.journal.redactor.remember(route.identity)
+        return self.runner.start(Access(self.way.kubeconfig), output)

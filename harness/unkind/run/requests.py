@@ -1,0 +1,60 @@
+"""One controller's recorded requests to one cluster: finding them, and waiting for them."""
+
+from unkind.checks.requests import selects
+from unkind.model.calls import Call, Match
+from unkind.model.events import CheckEvent, ProcessEvent, Recording, Request
+from unkind.model.units import format_seconds
+from unkind.model.verdict import Verdict
+from unkind.run.cluster import RecordedCluster
+from unkind.run.context import RunContext
+
+
+class RequestLog:
+    def __init__(self, run: RunContext, cluster: RecordedCluster, controller: str) -> None:
+        self._run, self._cluster, self._controller = run, cluster, controller
+
+    def matching(self, pattern: Match) -> list[Request]:
+        if pattern.selector:
+            self._cluster.drain()  # the labels of a deleted or patched object are in its recording
+        found = [request for request in self._run.history.of(Request) if self._selects(pattern, request)]
+        if not found and pattern.resource and "." not in pattern.resource and not self._is_known(pattern.resource):
+            self._cluster.client.discovery.named(pattern.resource)  # a misspelling would pass for "it never did"
+        return found
+
+    def wait_for(self, pattern: Match, timeout: float, check: str | None) -> Request:
+        history = self._run.history
+        starts = (e for e in history.of(ProcessEvent) if e.controller == self._controller and e.state == "started")
+        since = max((event.time for event in starts), default=0.0)
+        recorded, read, found = history.of(Request), 0, list[Request]()
+
+        def probe() -> Request | None:
+            nonlocal read
+            news = recorded[read:]
+            read += len(news)
+            found.extend(r for r in news if r.started >= since and self._is_granted(pattern, r))
+            wanted = pattern.nth or pattern.times or 1
+            return found[wanted - 1] if len(found) >= wanted else None
+
+        request = self._run.judge.wait(probe, timeout)
+        name = check or f"{self._controller} sends {pattern.describe() or 'a request'}"
+        if request is None:
+            latest = [f"{r.verb} {r.path} -> {r.status}" for r in self.matching(Match())[-3:]] or ["no request at all"]
+            expected = f"{self._controller} is granted {pattern.describe() or 'a request'}"
+            self._run.judge.time_out(name, f"{expected} within {format_seconds(timeout)}", "; ".join(latest))
+        elif check:
+            self._run.judge.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
+        return request
+
+    def _is_known(self, spelling: str) -> bool:
+        return any(spelling.lower() in recording.names for recording in self._run.history.of(Recording))
+
+    def _is_granted(self, pattern: Match, request: Request) -> bool:
+        if not (0 < request.status < 400 and self._selects(pattern, request)):
+            return False
+        return pattern.wants_dry_runs or not (request.is_write and Call.of(request, with_body=True).is_dry_run)
+
+    def _selects(self, pattern: Match, request: Request) -> bool:
+        if (request.controller, request.cluster) != (self._controller, self._cluster.name):
+            return False
+        spellings = self._cluster.plane.discovery.spellings_of(request.resource)
+        return selects(self._run.history, pattern, request, spellings)

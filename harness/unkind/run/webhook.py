@@ -1,0 +1,121 @@
+"""A controller's admission webhook, which the apiserver reaches through Toxiproxy."""
+
+import base64
+import copy
+import secrets
+import tempfile
+import time
+from pathlib import Path
+
+from unkind.faults.target import Sort, Target
+from unkind.kube.manifests import Source, read_manifests
+from unkind.model.errors import ApiError, Inconclusive, UsageError
+from unkind.model.objects import Object
+from unkind.proxy.route import Route
+from unkind.proxy.tap import Tap
+from unkind.proxy.tunnel import Traffic
+from unkind.run.cluster import RecordedCluster
+from unkind.run.context import RunContext
+from unkind.run.targets import WEBHOOK
+from unkind.system.background import Tasks, poll
+from unkind.system.ports import LOOPBACK, Port, is_listening
+
+_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+
+class ServedWebhook:
+    def __init__(
+        self, run: RunContext, cluster: RecordedCluster, route: Route, port: int | None, cert_dir: Path | None
+    ) -> None:
+        self._run, self._cluster, self._controller = run, cluster, route.controller
+        if not cluster.plane.is_ours:
+            raise UsageError("An existing cluster may not reach a webhook on this machine. Use local or kind.")
+        if port is None:
+            reserved = Port()
+            run.cleanup.callback(reserved.release)
+            port = reserved.number
+        elif is_listening(LOOPBACK, port):
+            raise UsageError(f"Something already listens on port {port}. Stop it, or let unkind choose the port.")
+        self.port: int = port
+        self.cert_dir: Path = cert_dir or Path(tempfile.mkdtemp(prefix="webhook-", dir=run.private))
+        self._issue_certificate()
+        # To answer the apiserver is work too, though the API does not show it.
+        traffic = Traffic(run.settling.delays)
+        tap = Tap(port, Tasks(run.journal.fail), traffic, lambda: run.expected_to_work.discard(route.controller))
+        address = run.background.run(tap.start())
+        run.cleanup.callback(lambda: run.background.run(tap.close()))
+        self._tcp = run.tcp_link(address, cluster.plane.webhook_host, traffic)
+        self.target = run.targets.add(Target(f"{route.controller}/{WEBHOOK}", Sort.WEBHOOK, cluster, self._tcp, route))
+
+    def register(self, sources: tuple[Source, ...], timeout: float) -> None:
+        objects = [obj for source in sources for obj in read_manifests(source)]
+        configurations = [copy.deepcopy(obj) for obj in objects if obj["kind"] in _KINDS]
+        if not configurations:
+            raise UsageError(f"There is nothing to register: expected a {' or a '.join(_KINDS)}.")
+        self._await_listening(timeout)
+        for configuration in configurations:
+            for webhook in configuration.get("webhooks", []):
+                webhook["clientConfig"] = self._client_config(webhook.get("clientConfig") or {})
+            self._run.step(f"register the webhook {configuration['metadata']['name']} on {self._cluster.name}")
+            self._cluster.client.apply(configuration, None)
+        for kind in dict.fromkeys(configuration["kind"] for configuration in configurations):
+            self._await_use(kind)
+
+    def _issue_certificate(self) -> None:
+        self.cert_dir.mkdir(parents=True, exist_ok=True)
+        for path in (self.cert_dir / "tls.crt", self.cert_dir / "tls.key"):
+            if path.exists():
+                raise UsageError(f"{path} exists and would be overwritten. Move it, or choose another cert_dir.")
+        pair = self._run.shared.authority.server(self._cluster.plane.webhook_host, LOOPBACK, "localhost")
+        for path in pair.save(self.cert_dir):
+            self._run.cleanup.callback(path.unlink, missing_ok=True)
+
+    def _client_config(self, original: Object) -> Object:
+        old_path = "/".join(original.get("url", "").split("/", 3)[3:])
+        path = (original.get("service") or {}).get("path") or old_path
+        authority = base64.b64encode(self._run.shared.authority.certificate).decode()
+        return {"url": f"https://{self._tcp.port.address}/{path.lstrip('/')}", "caBundle": authority}
+
+    def _await_listening(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while not self._run.judge.wait(lambda: is_listening(LOOPBACK, self.port), 0.02, thorough=False):
+            if time.monotonic() > deadline:
+                raise Inconclusive(
+                    f"Controller '{self._controller}' did not listen on {LOOPBACK}:{self.port} within {timeout:g}s. "
+                    "Start it first, and have it serve on $UNKIND_WEBHOOK_PORT."
+                )
+
+    def _await_use(self, kind: str) -> None:
+        """The apiserver learns of configurations in order, so once it obeys a later one, it knows ours."""
+        name, client = f"0-unkind-probe-{secrets.token_hex(4)}", self._cluster.client
+        probe = {
+            "name": f"{name}.unkind.test",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            # There is no such Service, so the call fails without any traffic, which is all that is needed.
+            "clientConfig": {"service": {"namespace": "default", "name": name}},
+            "objectSelector": {"matchLabels": {name: "true"}},
+            "rules": [
+                {
+                    "apiGroups": [""],
+                    "apiVersions": ["v1"],
+                    "operations": ["CREATE"],
+                    "resources": ["configmaps"],
+                }
+            ],
+        }
+        path = client.discovery.named(kind).path()
+
+        def is_obeyed() -> bool:
+            bait = {"metadata": {"name": name, "labels": {name: "true"}}}
+            try:
+                client.connection.request("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", bait)
+            except ApiError as error:
+                return "webhook" in str(error)
+            return False
+
+        client.connection.request("POST", path, {"metadata": {"name": name}, "webhooks": [probe]})
+        try:
+            poll(is_obeyed, 30, lambda: f"The apiserver did not take up a new {kind} within 30s.")
+        finally:
+            client.connection.request("DELETE", f"{path}/{name}")
