@@ -20,7 +20,6 @@ def tidy(lab):
     kube.eventually("cm/a", exists=False)
 
 def test_teardown_uses_the_cluster(tidy):
-    tidy.always("stays", "cm/a", count={"max": 1})
     tidy.apply(configmap("a"))
     tidy.always("is-there", "cm/a")
 

@@ -134,7 +134,8 @@ def strand_a_custom_object(kube):
     connection = kube._recorded.plane.connection
     path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{crd()['metadata']['name']}"
     connection.request("DELETE", path)
-    connection.request("PATCH", path, {"metadata": {"finalizers": None}}, headers=MERGE_PATCH)
+    # Only after the run, to whose recording this would be a gap.
+    return lambda: connection.request("PATCH", path, {"metadata": {"finalizers": None}}, headers=MERGE_PATCH)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,9 @@ def test_cluster_that_cannot_be_verified_is_replaced(lab, next_lab, spoil):
         pytest.skip("a new kind cluster is slow, and one case shows that it comes")
     with next_lab() as lab:
         used = lab.cluster()
-        spoil(used)
+        afterwards = spoil(used)
+    if afterwards:
+        afterwards()
     with next_lab() as lab:
         assert lab.cluster().kubeconfig != used.kubeconfig
 

@@ -42,9 +42,9 @@ class TcpFault(Fault):
         were_open = traffic.open_connections()
         if reconnects or self.cuts:
             link.set_enabled(False)
-        toxics = link.impair(*self.toxic())
-        if slowdown:
+        if slowdown:  # first, so that no reply is delayed unseen
             traffic.slowdowns = {**traffic.slowdowns, armed.name: slowdown}
+        toxics = link.impair(*self.toxic())
         traffic.listeners.append(saw)
         armed.on_heal.append(heal)
         if reconnects or self.cuts:
