@@ -91,6 +91,7 @@ def test_encodings_keep_values_and_lines(tmp_path, encoding, text):
         ("a: 1\nimage: web:{{ .Values.tag }}", "2: .*Helm"),
         ("a:\xa01\nb: 2", "2: .*no-break space"),
         ("a: 1\nb: *c", "2: no anchor &c"),
+        ("nesting depth: x {{ y }}\nnesting depth: x {{ y }}", "2: duplicate key"),
         ("a: &a [*a]", "1: no anchor &a"),
         ("a: .inf", "1: .*Quote it"),
         ("a: 1\nb: \0", "2: YAML forbids"),
@@ -113,6 +114,11 @@ def test_a_huge_file_is_refused(tmp_path):
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(UsageError, match="limit of 32 MiB"):
         read_documents(tmp_path / "a.yaml")
+
+
+def test_json_that_yaml_forbids_is_read():
+    key, text = "k" * 2000, "\x7f\x85\u2028"
+    assert parse_documents(f'{{"{key}"\n: "{text}"}}[1]', "f") == [{key: text}, [1]]
 
 
 def test_braces_in_strings_are_no_template():
