@@ -11,9 +11,9 @@ from jsonschema import Draft202012Validator
 
 from unkind import UsageError, faults
 from unkind.cli import main
+from unkind.faults.fault import fault_of
 from unkind.scenario.scenario import Scenario
-from unkind.scenario.shape import SCHEMA
-from unkind.scenario.steps import fault_of
+from unkind.scenario.schema import SCHEMA, generate
 
 GOOD = """\
 apiVersion: unkind/v1
@@ -65,6 +65,10 @@ steps:
         ("{object: cm/a, merge", "{object: cm, merge", 16, "cm/NAME"),
         ("{max: 1}", "{max: one}", 6, "takes a whole number"),
         ("  - settle: {}", "    settle: {}", 17, "own '-'"),
+        ("resource: jobs}", "resource: }", 14, "'resource' is empty"),
+        ("path: .data.a", "path: ", 17, "'path' is empty"),
+        ("target: operator", "taget: operator", 13, "Did you mean 'target'?"),
+        ("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "[missing.yaml]", 8, "missing.yaml"),
         ("unkind/v1", "unkind/v2", 1, "unkind/v1"),
     ],
 )
@@ -76,6 +80,52 @@ def test_mistake_gives_exit_2_with_file_line_and_advice(tmp_path, capsys, right,
     assert first.startswith(f"unkind: {path}:{line}: ")
     assert advice in first
     assert not (tmp_path / "out").exists()
+
+
+def problems(folder, text):
+    path = folder / "it.scenario.yaml"
+    path.write_text(text)
+    with pytest.raises(UsageError) as refusal:
+        Scenario(path)
+    return [line.removeprefix(f"{path}:") for line in str(refusal.value).splitlines()]
+
+
+def test_each_mistake_is_reported_once_and_all_at_once(tmp_path):
+    wrong = GOOD.replace("lose-response", "lose").replace("[sleep, 5]", "[bin/manager]")
+    wrong = wrong.replace("path: .data.a, equals: b, within: 10s", "pth: .data.a, equal: b, within: soon")
+    assert [problem.partition(":")[0] for problem in problems(tmp_path, wrong)] == ["4", "12", "17", "17", "17"]
+
+
+def test_steps_beside_a_test_are_checked_at_load(tmp_path):
+    (tmp_path / "test_it.py").touch()
+    found = problems(
+        tmp_path,
+        """apiVersion: unkind/v1
+kind: Scenario
+steps:
+  - inject: {fault: latency, delay: 1s, target: etcd}
+  - settle:
+  - test: test_it.py::test_it
+  - tally: {resource: jobs, cluster: any}
+""",
+    )
+    assert [problem[:15] for problem in found] == ["4: etcd takes o", "5: Before a tes", "7: tally needs "]
+
+
+def test_schema_file_is_what_the_models_generate():
+    assert SCHEMA.read_text() == generate(), "Run `python -m unkind.scenario.schema`."
+
+
+def test_schema_and_models_take_odd_but_valid_input(tmp_path):
+    odd = GOOD.replace("settle: {}", "settle:").replace(
+        "[sleep, 5]", "[sleep, 5], env: {A: 1.5, B: true}, webhook: true"
+    )
+    document = yaml.safe_load(odd + "  - heal: lost\n  - delete: cm/a\nclusters: {a: }\n")
+    validator = Draft202012Validator(json.loads(SCHEMA.read_text()))
+    validator.validate(document)
+    assert Scenario(tmp_path / "odd.scenario.yaml", document).name == "odd"
+    for step in ({"delete": {"objcet": "cm/a"}}, {"heal": None}, {"tally": {"resource": "jobs", "maxCreated": -1}}):
+        assert not validator.is_valid({**document, "steps": [step]})
 
 
 def test_missing_file_and_unknown_version(tmp_path, capsys):

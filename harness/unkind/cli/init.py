@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from unkind.model.errors import UsageError
-from unkind.scenario.shape import SCHEMA
+from unkind.scenario.schema import SCHEMA
 
 _STARTER = Path(__file__).with_name("starter")
 

@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
     choices = [Backends(settings) for settings in matrix]
     for backends in choices:
         print(f"unkind: {backends.describe()}", flush=True)
-        prepare(backends, [spec for scenario in scenarios for spec in scenario.cast.clusters.values()])
+        prepare(backends, [keys for scenario in scenarios for keys in scenario.clusters])
     out, repeat = matrix[0].out or default_out(), matrix[0].repeat
     is_single = len(scenarios) == len(matrix) == repeat == 1
     names, folders = FolderNames(), []

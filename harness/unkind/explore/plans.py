@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from unkind.explore.baseline import Baseline
 from unkind.explore.traffic import Shown, Source, Write
 from unkind.model.objects import Object
-from unkind.scenario.steps import fault_of
+from unkind.scenario.steps.injections import Inject
 
 Plan = list[Object]
 _HOLD = "2.5s"  # longer than the second for which Kubernetes' own controllers batch their work
@@ -21,7 +21,7 @@ def identity(plan: Plan) -> str:
 
 
 def describe(plan: Plan) -> str:
-    return " + ".join(f"{step['target']}: {fault_of(step).describe()}" for step in plan)
+    return " + ".join(f"{step['target']}: {Inject.read(step).fault.describe()}" for step in plan)
 
 
 def in_shard(plan: Plan, index: int, count: int) -> bool:

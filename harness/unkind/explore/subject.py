@@ -9,8 +9,8 @@ from typing import Any
 from unkind.explore.plans import Plan
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object
+from unkind.scenario.keys import line_of
 from unkind.scenario.scenario import Scenario
-from unkind.scenario.shape import line_of
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from unkind.checks.blindness import refuse_blind
 from unkind.checks.check import Check, Mode
 from unkind.checks.conditions import Expectations, Test, condition
+from unkind.checks.limits import Tally
 from unkind.checks.replay import Query, Replay
 from unkind.clusters.plane import CLIENT_COMPONENTS, CONTROLLER_MANAGER
 from unkind.kube.client import in_apply_order
@@ -15,7 +16,7 @@ from unkind.kube.resize import resize_pod
 from unkind.lab.component import Component
 from unkind.lab.controller import Controller
 from unkind.model.errors import UsageError
-from unkind.model.events import Change
+from unkind.model.events import Change, CheckEvent
 from unkind.model.objects import Object, Selector
 from unkind.model.text import show
 from unkind.model.units import Duration, format_seconds, seconds
@@ -157,6 +158,26 @@ class Cluster:
         if replay.resources and not allow_empty:
             refuse_blind(replay, self._witness)
         return replay.changes()
+
+    def tally(
+        self,
+        resource: str,
+        *,
+        max_created: int | None = None,
+        max_deleted: int | None = None,
+        name: str | None = None,
+        namespace: str | None = None,
+        allow_empty: bool = False,
+    ) -> None:
+        """A check that at most so many objects have been created, or deleted, up to this moment."""
+        tally = Tally(Query.of(self.name, resource, namespace, None), max_created, max_deleted)
+        name, judge = name or f"tally of {resource}", self._run.judge
+        changes = self.changes(resource, namespace=namespace, allow_empty=allow_empty)
+        if excess := tally.excess(changes):
+            judge.violate(name, f"  {excess}")
+        if not allow_empty and (doubt := tally.doubt(self._run.history, changes)):
+            judge.pronounce(CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=f"Check '{name}' {doubt}"))
+        judge.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
 
     def component(self, name: str) -> Controller | Component:
         """A target for faults.

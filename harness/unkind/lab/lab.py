@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from unkind.checks.functions import always_true
+from unkind.checks.limits import excess_requests, verify_limit
 from unkind.clusters.plane import ClusterSpec
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UsageError
 from unkind.model.events import CheckEvent, Outcome
-from unkind.model.units import Duration, quantity, seconds
+from unkind.model.units import Duration, format_seconds, quantity, seconds
 from unkind.model.verdict import Verdict
 from unkind.run.controller import ManagedController
 from unkind.run.run import Run
@@ -22,7 +23,7 @@ from unkind.runners.host import HostRunner
 from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version
 
-_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
+NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
 
 
 class Lab:
@@ -128,6 +129,15 @@ class Lab:
         """Waits until the controllers are connected, no fault delays anything, and nothing has changed for `quiet`."""
         self._run.settle(seconds(quiet), seconds(within))
 
+    def idle(self, *, for_: Duration, max_requests: int, name: str = "idle") -> None:
+        """A check that the controllers send at most so many requests in that time, Leases and Events aside."""
+        verify_limit("max_requests", max_requests)
+        length, began = seconds(for_), self._run.journal.now()
+        self._run.step(f"idle for {format_seconds(length)}")
+        self._run.judge.wait(lambda: False, length)
+        excess = excess_requests(self._run.history, began, length, max_requests)
+        self.check(name, not excess, excess)
+
 
 def play(run: Run, test: Callable[[Lab], None]) -> Outcome:
     """One whole run, for callers other than pytest."""
@@ -147,7 +157,7 @@ def _new_name(what: str, name: str | None, default: str, taken: Mapping[str, obj
     if name is None:
         numbered = (f"{default}-{number}" for number in itertools.count(2))
         return next(option for option in itertools.chain([default], numbered) if option not in taken)
-    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+    if not (isinstance(name, str) and NAME.fullmatch(name)):
         raise UsageError(f"{name!r} cannot name a {what}. Use letters, digits, '-', '_' and '.'.")
     if name in taken:
         raise UsageError(f"There already is a {what} named '{name}'. Give each its own name.")

@@ -19,13 +19,13 @@ from unkind.model.objects import Object
 from unkind.model.verdict import Verdict
 from unkind.plugin.scenarios import ScenarioFile, ScenarioItem
 from unkind.plugin.session import FOLDER, RUN
-from unkind.scenario.around import Around, split_at_test
 from unkind.scenario.batch import Batch, Job
 from unkind.scenario.scenario import Scenario
+from unkind.scenario.wrapped import WrappedTest, split_at_test
 
 _BATCH = Batch.from_environment()
 _IS_TEST = split_at_test(_BATCH.jobs[0].document) is not None
-_JOB, _LAB, _AROUND = pytest.StashKey[Job](), pytest.StashKey[Lab](), pytest.StashKey[Around]()
+_JOB, _LAB, _WRAPPED = pytest.StashKey[Job](), pytest.StashKey[Lab](), pytest.StashKey[WrappedTest]()
 _FOUND = pytest.StashKey[Object]()
 
 
@@ -89,7 +89,7 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, Any,
         stash = request.node.stash
         stash[_LAB] = value
         if parts := split_at_test(stash[_JOB].document):
-            stash[_AROUND] = Around(stash[RUN], parts[0], parts[2])
+            stash[_WRAPPED] = WrappedTest(stash[RUN], parts[0], parts[2])
     return value
 
 
@@ -97,8 +97,8 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, Any,
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
     result = yield
     stash = pyfuncitem.stash
-    if _AROUND in stash:
-        stash[_AROUND].finish()
+    if _WRAPPED in stash:
+        stash[_WRAPPED].finish()
     if stash[_JOB].role == "baseline":
         stash[_FOUND] = {"observation": trial.observe(stash[RUN])}
     elif stash[_JOB].role == "trial" and (symptoms := trial.judge(stash[RUN], _baseline())):

@@ -1,0 +1,98 @@
+"""A scenario's own keys, and the clusters and controllers that it declares."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from unkind.clusters.plane import CLIENT_COMPONENTS, check_nodes
+from unkind.faults.target import Sort
+from unkind.lab.lab import NAME
+from unkind.model.errors import UsageError
+from unkind.model.spec import Mistake, read_by
+from unkind.model.units import quantity
+from unkind.run.targets import sort_of
+from unkind.runners.host import HostRunner
+from unkind.scenario.keys import Keys, Positive, Scalar, Text, Whole, at
+from unkind.settings import existing_file
+from unkind.tools.catalog import kubernetes_version
+
+_SCRIPTS = (".py", ".sh", ".js", ".rb", ".jar")
+_NAMED = Field(json_schema_extra={"propertyNames": {"pattern": f"^{NAME.pattern}$"}})
+
+
+def _name(name: str) -> str:
+    if not NAME.fullmatch(str(name)):
+        raise UsageError(f"'{name}' cannot be a name. Use letters, digits, '-', '_' and '.'.")
+    return name
+
+
+def _words(command: Any) -> Any:
+    try:
+        return shlex.split(command) if isinstance(command, str) else command
+    except ValueError as error:
+        raise UsageError(f"Cannot split the command: {error}. Write it as a list.") from None
+
+
+class ClusterKeys(Keys):
+    nodes: Whole = 1
+    kubernetes: Text | None = None
+    feature_gates: dict[str, bool] | None = None
+    capacity: dict[str, Scalar] | None = None
+    real_kubelet: bool = False
+    kind_config: Text | None = None
+
+    def verify(self, folder: Path) -> None:
+        at("nodes", check_nodes, self.nodes)
+        if self.kubernetes:
+            at("kubernetes", kubernetes_version, self.kubernetes)
+        if self.kind_config:
+            at("kindConfig", existing_file, folder / self.kind_config)
+        for amount in (self.capacity or {}).values():
+            at("capacity", quantity, amount)
+
+
+class WebhookKeys(Keys):
+    port: Positive | None = None
+    cert_dir: Text | None = None
+
+
+_Name = Annotated[str, read_by(_name)]
+_Cluster = Annotated[ClusterKeys, read_by(lambda keys: {} if keys is None else keys, ClusterKeys | None)]
+_Webhook = Annotated[
+    WebhookKeys | None, read_by(lambda on: {} if on is True else None if on is False else on, bool | WebhookKeys)
+]
+_Command = Annotated[list[Scalar], read_by(_words, Text | Annotated[list[Scalar], Field(min_length=1)])]
+
+
+class ControllerKeys(Keys):
+    command: _Command
+    env: dict[str, Scalar] = Field({})
+    cwd: Text = "."
+    cluster: Text | None = None
+    service_account: Text | None = None
+    on_exit: Literal["fail", "restart", "ignore"] = "fail"
+    allow_idle: bool = False
+    webhook: _Webhook = None
+    links: dict[str, Text] = Field({}, description="For each other cluster, the variable for its kubeconfig's path.")
+
+    def verify(self, name: str, folder: Path) -> None:
+        if name in CLIENT_COMPONENTS or sort_of(name) is Sort.PART:
+            raise UsageError(f"'{name}' is a part of the cluster, and needs no declaring. Rename this controller.")
+        at("command", HostRunner(self.command, self.env, folder / self.cwd).verify)
+        for script in self.command[1:2]:
+            if script.endswith(_SCRIPTS) and "$(" not in script and not (folder / self.cwd / script).exists():
+                raise Mistake(f"There is no file {folder / self.cwd / script}. Correct the path.", "command")
+
+
+class Document(Keys):
+    api_version: Literal["unkind/v1"]
+    kind: Literal["Scenario"]
+    name: Text | None = None
+    description: str = ""
+    clusters: Annotated[dict[_Name, _Cluster], Field(min_length=1), _NAMED] = Field({"main": ClusterKeys()})
+    controllers: Annotated[dict[_Name, ControllerKeys], _NAMED] = Field({})
+    # Each of these is read by itself, so that a mistake in one does not hide those in the others.
+    always: list[Any] = Field([])
+    steps: list[Any] = Field(min_length=1)
