@@ -3,7 +3,6 @@
 import pytest
 from objects import pod_spec
 from support import CONFIGMAPS, configmap
-from urllib3.exceptions import HTTPError
 
 from unkind import faults
 
@@ -16,7 +15,7 @@ def pod(name, **spec):
 @pytest.mark.parametrize("part", ["kube-apiserver", "etcd"])
 def test_recording_survives_an_outage(kube, api, part, fault):
     assert api.create("before").status == 201
-    with kube.component(part).inject(fault), pytest.raises(HTTPError):
+    with kube.component(part).inject(fault), pytest.raises(OSError):
         api.request("GET", f"{CONFIGMAPS}/before", timeout=0.3)
     kube.apply(configmap("after"))
     kube.delete("configmap/after")

@@ -4,7 +4,6 @@ import time
 
 import pytest
 from support import CONFIGMAPS, configmap, script
-from urllib3.exceptions import ProtocolError
 
 from unkind import faults
 
@@ -28,7 +27,7 @@ def test_dropped_request_never_reaches_the_apiserver(kube, operator, api):
         answer = api.meanwhile(api.create, "dropped")
         hold.wait()
         hold.drop()
-        with pytest.raises(ProtocolError):
+        with pytest.raises(ConnectionError):
             answer.result()
     assert names(kube) == set()
 
@@ -63,7 +62,7 @@ def test_fail_request_with_its_own_headers_and_body(operator, api):
 
 def test_lost_response_was_committed(kube, operator, api):
     with operator.inject(faults.lose_response(verb="create", resource="configmaps")):
-        with pytest.raises(ProtocolError):
+        with pytest.raises(ConnectionError):
             api.create("once")
         assert api.create("once").status == 409
     assert names(kube) == {"once"}

@@ -60,7 +60,7 @@ def test_register_puts_the_webhook_in_the_way(lab):
 
 
 def test_drop_loses_the_request_that_is_held(lab):
-    body = "try: api.create('first')\nexcept urllib3.exceptions.HTTPError: api.create('second')\ntime.sleep(60)"
+    body = "try: api.create('first')\nexcept ConnectionError: api.create('second')\ntime.sleep(60)"
     play(
         lab,
         {"inject": {"name": "held", "fault": "hold-request", "target": "op", "match": {"name": "first"}}},

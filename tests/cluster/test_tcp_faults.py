@@ -4,7 +4,6 @@ import time
 
 import pytest
 from support import CONFIGMAPS, END, HandClient, configmap
-from urllib3.exceptions import HTTPError, TimeoutError
 
 from unkind import faults
 
@@ -50,7 +49,7 @@ def test_reset_cuts_old_and_new_connections(operator, api):
     watch = api.watch()
     with operator.inject(faults.reset()):
         assert watch.next() is END
-        with pytest.raises(HTTPError, match=r"reset|EOF"):
+        with pytest.raises(ConnectionError, match=r"reset|EOF"):
             api.request("GET", CONFIGMAPS)
     assert api.request("GET", CONFIGMAPS).status == 200
 

@@ -1,13 +1,14 @@
-"""A client for the default namespace, on the standard library alone so that an operator starts at once."""
+"""What the operators ask of the default namespace."""
 
-import base64
-import http.client
 import json
 import os
-import ssl
-from contextlib import closing
+import sys
+from contextlib import closing, contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
+
+sys.path.append(str(Path(__file__).resolve().parents[3] / "tests"))  # the operators run as plain scripts
+
+from apiclient import Client
 
 
 class ApiError(Exception):
@@ -20,11 +21,7 @@ class ApiError(Exception):
 
 class Api:
     def __init__(self):
-        config = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
-        cluster = config["clusters"][0]["cluster"]
-        self._server = urlsplit(cluster["server"])
-        self._token = config["users"][0]["user"]["token"]
-        self._tls = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+        self._client = Client(os.environ["KUBECONFIG"], keep_alive=False)
 
     def get(self, resource, name):
         return self._request("GET", f"{resource}/{name}", tolerate=404)
@@ -33,11 +30,12 @@ class Api:
         return self._request("GET", f"{resource}?labelSelector={selector}")
 
     def watch(self, resource, selector, version):
-        for line in self._lines("GET", f"{resource}?labelSelector={selector}&watch=true&resourceVersion={version}"):
-            event = json.loads(line)
-            if event["type"] == "ERROR":
-                raise ApiError(event["object"]["code"], event["object"]["message"])
-            yield event["type"], event["object"]
+        path = f"{resource}?labelSelector={selector}&watch=true&resourceVersion={version}"
+        with self._answer("GET", path, preload_content=False) as answer:
+            for event in map(json.loads, answer):
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["code"], event["object"]["message"])
+                yield event["type"], event["object"]
 
     def create(self, resource, obj):
         """None if it exists already."""
@@ -52,24 +50,20 @@ class Api:
 
     def _request(self, method, path, body=None, tolerate=0):
         try:
-            return json.loads(b"".join(self._lines(method, path, body)))
+            with self._answer(method, path, body) as answer:
+                return answer.json()
         except ApiError as error:
             if error.status != tolerate:
                 raise
             return None
 
-    def _lines(self, method, path, body=None):
-        url = f"{self._server.path}/api/v1/namespaces/default/{path}"
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+    @contextmanager
+    def _answer(self, method, path, body=None, **options):
         try:
-            with closing(http.client.HTTPSConnection(self._server.netloc, context=self._tls)) as connection:
-                connection.request(method, url, body and json.dumps(body), headers)
-                response = connection.getresponse()
-                if response.status >= 300:
-                    raise ApiError(response.status, response.read().decode())
-                for line in response:
-                    if not line.endswith(b"\n"):
-                        raise ApiError(None, "the answer was cut short")
-                    yield line
-        except (OSError, http.client.HTTPException) as error:
+            answer = self._client.request(method, f"/api/v1/namespaces/default/{path}", body, **options)
+            with closing(answer):
+                if answer.status >= 300:
+                    raise ApiError(answer.status, answer.read().decode())
+                yield answer
+        except OSError as error:
             raise ApiError(None, repr(error)) from error
