@@ -53,7 +53,7 @@ def test_finding_fails_on_the_bug_and_passes_on_the_fix(project, subject, sympto
     assert finding["symptom"].startswith(symptom)
     assert finding["reproduced"] == finding["runs"] == 3
     path = project / "out" / finding["file"]
-    assert path.with_name(path.name.replace(".scenario.yaml", ".html")).exists()
+    assert symptom in path.with_name(path.name.replace(".scenario.yaml", ".html")).read_text()
     assert command(project, "unkind", "run", path)[0] == 1
     controller.write_text(correct)
     assert command(project, "unkind", "run", path)[0] == 0

@@ -5,10 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from unkind.cli.options import prepare, settings_for_each_version
-from unkind.explore.exploration import Exploration
+from unkind.explore.exploration import Exploration, Summary
 from unkind.explore.subject import Subject
 from unkind.model.errors import UsageError
-from unkind.model.objects import Object
 from unkind.model.text import plain
 from unkind.model.units import seconds
 from unkind.model.verdict import Verdict
@@ -34,15 +33,13 @@ def explore(arguments: Namespace) -> int:
     out = settings.out or Path("unkind-runs").absolute() / f"explore-{FolderNames().unique(subject.name)}"
     options = backends.as_options("--unkind-")
     summary = Exploration(subject, out, options, arguments.jobs, budget, shard, arguments.first, arguments.ignore).run()
-    for finding in summary["findings"]:
-        rate = f"reproduced {finding['reproduced']}/{finding['runs']}"
-        print(
-            plain(f"\nFOUND  {finding['symptom']}  ({rate})\n  {finding['plan']}\n  unkind run {out / finding['file']}")
-        )
+    for finding in summary.findings:
+        rate = f"reproduced {finding.reproduced}/{finding.runs}"
+        print(plain(f"\nFOUND  {finding.symptom}  ({rate})\n  {finding.plan}\n  unkind run {out / finding.file}"))
     print(plain(_coverage(summary)))
-    if summary["findings"]:
+    if summary.findings:
         return Verdict.FAIL.exit_code
-    has_tested = summary["passed"] or summary["suspicious"] or not summary["planned"]
+    has_tested = summary.passed or summary.suspicious or not summary.planned
     return (Verdict.PASS if has_tested else Verdict.INCONCLUSIVE).exit_code
 
 
@@ -53,11 +50,11 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _coverage(summary: Object) -> str:
+def _coverage(summary: Summary) -> str:
     lines = [
-        f"\nTried {summary['tried']} of {summary['planned']} plans in {summary['seconds']:.0f}s: "
-        f"{summary['passed']} passed, {summary['suspicious']} suspicious, {summary['not_fired']} never fired, "
-        f"{summary['undecided']} undecided. Findings: {len(summary['findings'])}."
+        f"\nTried {summary.tried} of {summary.planned} plans in {summary.seconds:.0f}s: "
+        f"{summary.passed} passed, {summary.suspicious} suspicious, {summary.not_fired} never fired, "
+        f"{summary.undecided} undecided. Findings: {len(summary.findings)}."
     ]
-    lines += [f"Seen, but not again on confirming: {name}" for name in summary["unconfirmed"]]
-    return "\n".join(lines + ["The same command goes on with the rest."] * (not summary["complete"]))
+    lines += [f"Seen, but not again on confirming: {name}" for name in summary.unconfirmed]
+    return "\n".join(lines + ["The same command goes on with the rest."] * (not summary.complete))

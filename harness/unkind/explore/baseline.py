@@ -1,31 +1,36 @@
 """What runs without faults have in common, and what varies by itself."""
 
 import re
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from unkind.explore.state import Place
 from unkind.explore.traffic import Shown, Source, Write
 from unkind.model.errors import Inconclusive
-from unkind.model.objects import Object
 
 T = TypeVar("T")
 
 
 @dataclass
-class Baseline:
+class Observation:
     writes: list[Write]
     shown: list[Shown]
     sources: list[Source]
-    places: dict[str, Place]  # of one run, but with the highest counts of any
+    places: dict[str, Place]
+    idle_requests: int  # sent at the end, while nothing changed
+
+
+@dataclass
+class Baseline(Observation):
+    """Its places are those of one run, but with the highest counts of any."""
+
     masked: dict[str, list[str]]
     stable_names: dict[str, list[str]]
-    idle_requests: int
 
     @classmethod
-    def of(cls, observations: list[Object], ignored: list[str]) -> "Baseline":
+    def of(cls, runs: list[Observation], ignored: list[str]) -> "Baseline":
         """`ignored` are patterns of further paths to mask."""
-        states = [{name: Place(**place) for name, place in seen["state"].items()} for seen in observations]
+        states = [run.places for run in runs]
         places, masked, stable_names = {}, {}, {}
         for name in sorted({name for state in states for name in state}):
             versions = [state[name] for state in states if name in state]
@@ -43,18 +48,11 @@ class Baseline:
                 or any(re.search(pattern, path) for pattern in ignored)
             )
             stable_names[name] = _common([list(version.objects) for version in versions])
-            places[name] = versions[0]
-            places[name].created = max(version.created for version in versions)
-            places[name].deleted = max(version.deleted for version in versions)
-
-        def points(key: str, kind: Any) -> list[Any]:
-            return _common([[kind(*point) for point in seen[key]] for seen in observations])
-
-        # Which event is an echo can vary with timing, which is no reason to leave the event out.
-        shown_always = set(_common([[tuple(point[:3]) for point in seen["shown"]] for seen in observations]))
-        shown = [Shown(*point) for point in observations[0]["shown"] if tuple(point[:3]) in shown_always]
-        idle = max(seen["idle_requests"] for seen in observations)
-        return cls(points("writes", Write), shown, points("sources", Source), places, masked, stable_names, idle)
+            created, deleted = max(each.created for each in versions), max(each.deleted for each in versions)
+            places[name] = replace(versions[0], created=created, deleted=deleted)
+        writes, shown = _common([run.writes for run in runs]), _common([run.shown for run in runs])
+        sources, idle = _common([run.sources for run in runs]), max(run.idle_requests for run in runs)
+        return cls(writes, shown, sources, places, idle, masked, stable_names)
 
     def describe_masks(self) -> list[str]:
         lines = [f"{describe(name)}: {', '.join(paths)}" for name, paths in self.masked.items() if paths]
@@ -64,11 +62,7 @@ class Baseline:
 
 def describe(place: str) -> str:
     cluster, resource, namespace = place.split(" ")
-    return (
-        resource
-        + (f" in {namespace}" if namespace not in ("", "default") else "")
-        + f" on {cluster}" * (cluster != "main")
-    )
+    return resource + f" in {namespace}" * (namespace not in ("", "default")) + f" on {cluster}" * (cluster != "main")
 
 
 def _common(lists: list[list[T]]) -> list[T]:

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from unkind.explore import plans
+from unkind.explore.plans import Plan, digest
 from unkind.explore.subject import Subject
-from unkind.explore.symptoms import Symptom
-from unkind.explore.trial import SETTLE
-from unkind.model.objects import Object
+from unkind.explore.symptoms import SETTLE, Symptom
+from unkind.explore.trial import Result, Trial
 from unkind.report.rundir import REPORT, FolderNames
 from unkind.scenario.batch import Job
 from unkind.scenario.scenario import SUFFIX
@@ -21,66 +20,59 @@ _RUNS = 3
 _MOST_CANDIDATES = 3
 
 
-@dataclass
+@dataclass(frozen=True)
 class Finding:
-    symptom: Symptom
-    plan: plans.Plan
+    file: str
+    symptom: str
+    plan: str
+    reproduced: int
+    runs: int
     trials: int  # how many showed the symptom
-    jobs: list[Job]
-
-    @property
-    def reproductions(self) -> list[Job]:
-        results = ((job, job.result() or {}) for job in self.jobs)
-        return [
-            job
-            for job, got in results
-            if got.get("fired") and got["symptom"] and got["symptom"][0] == self.symptom.name
-        ]
 
 
 def confirm(
-    subject: Subject, suspects: list[tuple[plans.Plan, Symptom]], folder: Path, run: Callable[[list[Job]], None]
+    subject: Subject, trials: list[Trial], out: Path, run: Callable[[list[tuple[Job, Plan]]], dict[str, Result]]
 ) -> tuple[list[Finding], list[str]]:
-    """The confirmed findings, one for each symptom, and the symptoms that did not come back."""
-    groups: dict[str, list[tuple[plans.Plan, Symptom]]] = {}
-    for plan, symptom in sorted(suspects, key=lambda suspect: len(suspect[0])):
-        groups.setdefault(symptom.name, []).append((plan, symptom))
+    """The findings, one for each symptom, and the symptoms that did not come back. `run` gives results by folder."""
+    groups: dict[str, list[tuple[Plan, Symptom]]] = {}
+    for trial in sorted(trials, key=lambda trial: len(trial.plan.faults)):
+        if symptom := trial.result.suspicion:
+            groups.setdefault(symptom.name, []).append((trial.plan, symptom))
     confirmed: dict[str, Finding] = {}
     for attempt in range(_MOST_CANDIDATES):
         candidates = [
-            _candidate(subject, variant, symptom, len(group), folder)
+            (name, variant, _jobs(subject, variant, symptom, out / "confirmations"))
             for name, group in groups.items()
             for plan, symptom in group[attempt : attempt + 1]
-            for variant in ([] if name in confirmed else [*plans.smaller(plan), plan])
+            for variant in ([] if name in confirmed else [*plan.smaller(), plan])
         ]
-        run([job for candidate in candidates for job in candidate.jobs])
-        for candidate in sorted(candidates, key=lambda each: (-len(each.reproductions), len(each.plan))):
-            if candidate.reproductions:
-                confirmed.setdefault(candidate.symptom.name, candidate)
+        results = run([(job, plan) for _, plan, jobs in candidates for job in jobs])
+        shown = {folder: result.suspicion.name for folder, result in results.items() if result.suspicion}
+        back = [(name, plan, [j for j in jobs if shown.get(j.folder) == name]) for name, plan, jobs in candidates]
+        for name, plan, jobs in sorted(back, key=lambda each: (-len(each[2]), len(each[1].faults))):
+            if jobs and name not in confirmed:
+                confirmed[name] = _write(subject, name, plan, jobs, len(groups[name]), out / "findings")
     return list(confirmed.values()), [name for name in groups if name not in confirmed]
 
 
-def _candidate(subject: Subject, plan: plans.Plan, symptom: Symptom, trials: int, folder: Path) -> Finding:
+def _jobs(subject: Subject, plan: Plan, symptom: Symptom, folder: Path) -> list[Job]:
     document = subject.with_faults(plan, {"settle": SETTLE}, *filter(None, [symptom.step]))
-    name = plans.identity([document])
-    return Finding(symptom, plan, trials, [Job(str(folder / f"{name}-{n}"), document) for n in range(1, _RUNS + 1)])
+    return [Job(str(folder / f"{digest([document])}-{n}"), document, "confirmation") for n in range(1, _RUNS + 1)]
 
 
-def write(subject: Subject, finding: Finding, folder: Path) -> Object:
+def _write(subject: Subject, symptom: str, plan: Plan, reproductions: list[Job], trials: int, folder: Path) -> Finding:
     folder.mkdir(parents=True, exist_ok=True)
-    stem = f"{FolderNames().unique(finding.symptom.name)}-{plans.identity(finding.plan)[:4]}"
-    reproduced, runs, plan = len(finding.reproductions), len(finding.jobs), plans.describe(finding.plan)
+    stem = f"{FolderNames().unique(symptom)}-{plan.identity[:4]}"
     description = (
-        f"Found by unkind explore: '{finding.symptom.name}' under {plan}. "
-        f"Reproduced in {reproduced} of {runs} runs; see {stem}.html."
+        f"Found by unkind explore: '{symptom}' under {plan.describe()}. "
+        f"Reproduced in {len(reproductions)} of {_RUNS} runs; see {stem}.html."
     )
-    document = {**subject.moved(finding.jobs[0].document, folder), "name": stem, "description": description}
+    document = {**subject.moved(reproductions[0].document, folder), "name": stem, "description": description}
     document["steps"] = document.pop("steps")
     path = folder / f"{stem}{SUFFIX}"
     path.write_text(yaml.dump(document, Dumper=_Quoting, sort_keys=False, allow_unicode=True, width=120))
-    shutil.copyfile(Path(finding.reproductions[0].folder, REPORT), folder / f"{stem}.html")
-    summary = {"symptom": finding.symptom.name, "plan": plan, "reproduced": reproduced, "runs": runs}
-    return {"file": f"{folder.name}/{path.name}", **summary, "trials": finding.trials}
+    shutil.copyfile(Path(reproductions[0].folder, REPORT), folder / f"{stem}.html")
+    return Finding(f"{folder.name}/{path.name}", symptom, plan.describe(), len(reproductions), _RUNS, trials)
 
 
 class _Quoting(yaml.SafeDumper):

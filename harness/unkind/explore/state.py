@@ -1,4 +1,4 @@
-"""A run's end state, in a form that can be stored and compared. A place is "CLUSTER RESOURCE NAMESPACE"."""
+"""A run's end state, in a form that can be compared. A place is "CLUSTER RESOURCE NAMESPACE"."""
 
 import json
 import re
@@ -38,8 +38,8 @@ class Place:
         return found
 
 
-def end_state(history: History, redact: Callable[[Change], Object]) -> dict[str, Place]:
-    """Only the places in which something changed."""
+def end_state(history: History, redact: Callable[[Object], Object] = lambda saved: saved) -> dict[str, Place]:
+    """Only the places in which something changed. A live history needs `redact`, to read as a saved one does."""
     grouped: dict[str, list[Change]] = {}
     for change in history.of(Change):
         is_expiry_marker = change.resource.startswith("runtimeclasses.") and change.name.startswith("unkind-")
@@ -48,12 +48,12 @@ def end_state(history: History, redact: Callable[[Change], Object]) -> dict[str,
     return {name: _place(changes, redact) for name, changes in grouped.items() if not changes[-1].listed}
 
 
-def _place(changes: list[Change], redact: Callable[[Change], Object]) -> Place:
+def _place(changes: list[Change], redact: Callable[[Object], Object]) -> Place:
     actions = Counter("listed" if change.listed else change.action for change in changes)
     place = Place(actions["listed"], actions["ADDED"], actions["DELETED"])
     for name, change in {change.name: change for change in changes}.items():
         if change.action != "DELETED":
-            obj = redact(change)
+            obj = redact(change.object)
             place.objects[name] = {} if change.listed else dict(_leaves(obj, ""))
             place.objects[name].pop(".metadata.name", None)
             place.terminating += [name] * ("deletionTimestamp" in obj["metadata"])

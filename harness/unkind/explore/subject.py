@@ -51,11 +51,9 @@ class Subject:
 
     def with_faults(self, plan: Plan, *checks: Object) -> Object:
         # A timed fault runs its course, even if the subject's steps end sooner; settling waits for it.
-        healing = [{"heal": step["name"]} for step in plan if "for" not in step]
-        return {
-            **self.document,
-            "steps": [*({"inject": step} for step in plan), *self.document["steps"], *healing, *checks],
-        }
+        healing = [{"heal": step["name"]} for step in plan.steps if "for" not in step]
+        injecting = [{"inject": step} for step in plan.steps]
+        return {**self.document, "steps": [*injecting, *self.document["steps"], *healing, *checks]}
 
     def moved(self, document: Object, folder: Path) -> Object:
         """The document as it has to read in a file in that folder."""

@@ -7,6 +7,7 @@ from unkind.explore.baseline import Baseline, describe
 from unkind.explore.state import Place
 from unkind.model.objects import Object
 
+SETTLE = {"quiet": "500ms", "within": "15s"}
 PATIENCE = "10s"
 
 
@@ -15,14 +16,13 @@ class Symptom(NamedTuple):
     step: Object | None  # None if the subject's own checks detect it
 
 
-def most_idle_requests(baseline: Baseline) -> int:
-    return 10 + 3 * baseline.idle_requests
-
-
-def hot_loop(baseline: Baseline, window: str) -> Symptom:
-    return Symptom(
-        "hot loop", {"idle": {"name": "hot loop", "for": window, "maxRequests": most_idle_requests(baseline)}}
-    )
+def symptoms(baseline: Baseline, state: dict[str, Place], idle_requests: int) -> list[Symptom]:
+    """The most telling first."""
+    found = [*end_state_symptoms(baseline, state), *_count_symptoms(baseline, state)]
+    found.sort(key=lambda symptom: symptom.name.startswith("wrong"))  # a field is often wrong only in consequence
+    most = 10 + 3 * baseline.idle_requests
+    hot_loop = Symptom("hot loop", {"idle": {"name": "hot loop", "for": SETTLE["quiet"], "maxRequests": most}})
+    return [hot_loop] * (idle_requests > most) + found
 
 
 def end_state_symptoms(baseline: Baseline, state: dict[str, Place]) -> Iterator[Symptom]:
@@ -39,14 +39,12 @@ def end_state_symptoms(baseline: Baseline, state: dict[str, Place]) -> Iterator[
             yield from _field_symptoms(baseline, name, expected, found)
 
 
-def count_symptoms(baseline: Baseline, state: dict[str, Place]) -> Iterator[Symptom]:
+def _count_symptoms(baseline: Baseline, state: dict[str, Place]) -> Iterator[Symptom]:
     """Fewer is no symptom: a controller that skips an intermediate state has done nothing wrong."""
     for name, found in state.items():
         expected = baseline.places.get(name, Place())
-        for what, most, count in (
-            ("Created", expected.created, found.created),
-            ("Deleted", expected.deleted, found.deleted),
-        ):
+        counts = {"Created": (expected.created, found.created), "Deleted": (expected.deleted, found.deleted)}
+        for what, (most, count) in counts.items():
             if count > most:
                 label = f"too many {describe(name)} {what.lower()}"
                 yield Symptom(label, {"tally": {"name": label, **_where(name), f"max{what}": most, "allowEmpty": True}})

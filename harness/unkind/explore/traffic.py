@@ -2,17 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from unkind.model.calls import CHATTER, Call
-from unkind.model.events import Change, Delivery, Request
+from unkind.model.events import Change, Delivery, ProcessEvent, Request
 from unkind.model.history import History
 
-Targets = Mapping[tuple[str, str], str]  # (controller, cluster) -> the name that a fault takes as its target
 
-
-class Write(NamedTuple):
+@dataclass(frozen=True)
+class Write:
     target: str
     verb: str
     resource: str
@@ -21,16 +19,18 @@ class Write(NamedTuple):
     may_conflict: bool = False
 
 
-class Shown(NamedTuple):
+@dataclass(frozen=True)
+class Shown:
     """A watch event."""
 
     target: str
     resource: str
     nth: int
-    is_echo: bool  # of the controller's own write
+    is_echo: bool = field(compare=False)  # of the controller's own write, which can vary with timing
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True)
+class Source:
     """A list that fills a cache of objects that change during the run."""
 
     target: str
@@ -39,13 +39,19 @@ class Source(NamedTuple):
     allows_stale: bool
 
 
-def effective_writes(history: History, targets: Targets) -> list[Write]:
+def _target(history: History, request: Request) -> str:
+    """The name by which a fault is aimed at the way that the request took."""
+    is_own = any((e.controller, e.cluster) == (request.controller, request.cluster) for e in history.of(ProcessEvent))
+    return request.controller if is_own else f"{request.controller}/{request.cluster}"
+
+
+def effective_writes(history: History) -> list[Write]:
     made = {(change.cluster, change.revision) for change in history.of(Change) if not change.listed}
     counts: Counter[tuple[str, str, str, str]] = Counter()
     writes = []
     for request in history.of(Request):
         if request.committed and request.resource not in CHATTER:
-            sort = (targets[request.controller, request.cluster], request.verb, request.resource, request.subresource)
+            sort = (_target(history, request), request.verb, request.resource, request.subresource)
             counts[sort] += 1
             if _had_an_effect(history, request, made):
                 writes.append(Write(*sort, counts[sort], _may_conflict(request)))
@@ -75,7 +81,7 @@ def _had_an_effect(history: History, request: Request, unclaimed: set[tuple[str,
     return is_new or ends_it
 
 
-def shown_events(history: History, targets: Targets) -> list[Shown]:
+def shown_events(history: History) -> list[Shown]:
     own = {(r.controller, r.cluster, r.revision) for r in history.of(Request) if r.committed}
     watches = {r.seq: r for r in history.of(Request) if r.verb == "watch" and r.resource not in CHATTER}
     listing = {seq for seq, request in watches.items() if Call.of(request, with_body=False).is_streaming_list}
@@ -86,16 +92,15 @@ def shown_events(history: History, targets: Targets) -> list[Shown]:
         if delivery.action == "BOOKMARK":
             listing.discard(delivery.watch)
         elif (watch := watches.get(delivery.watch)) and delivery.watch not in listing:
-            stream = (targets[watch.controller, watch.cluster], watch.resource)
+            stream = (_target(history, watch), watch.resource)
             counts[stream] += 1
             if (watch.cluster, delivery.revision) in live:
-                shown.append(
-                    Shown(*stream, counts[stream], (watch.controller, watch.cluster, delivery.revision) in own)
-                )
+                is_echo = (watch.controller, watch.cluster, delivery.revision) in own
+                shown.append(Shown(*stream, counts[stream], is_echo))
     return shown
 
 
-def sources(history: History, targets: Targets) -> list[Source]:
+def sources(history: History) -> list[Source]:
     changing = {(change.cluster, change.resource) for change in history.of(Change) if not change.listed}
     found = []
     for request in history.of(Request):
@@ -104,6 +109,6 @@ def sources(history: History, targets: Targets) -> list[Source]:
             if (request.verb == "list" or call.is_streaming_list) and request.resource not in CHATTER:
                 selector = next((key for key in ("fieldSelector", "labelSelector") if call.query.get(key)), None)
                 path = f"{selector}={re.escape(call.query[selector])}(&|$)" if selector else ""
-                target = targets[request.controller, request.cluster]
+                target = _target(history, request)
                 found.append(Source(target, request.resource, path, call.query.get("resourceVersion") == "0"))
     return list(dict.fromkeys(found))

@@ -1,57 +1,77 @@
-"""The end of one exploratory run: healing, settling, and then observing or judging. It runs inside pytest."""
+"""One exploratory run. Live, it only comes to rest and marks its history; it is judged from the saved history."""
 
-from dataclasses import asdict
+from dataclasses import dataclass
 
+from unkind.checks.audit import firings
 from unkind.checks.quiet import requests_since
-from unkind.explore import symptoms, traffic
-from unkind.explore.baseline import Baseline
-from unkind.explore.state import Place, end_state
-from unkind.model.events import Change, Request
-from unkind.model.objects import Object
+from unkind.explore import traffic
+from unkind.explore.baseline import Baseline, Observation
+from unkind.explore.plans import Plan
+from unkind.explore.state import end_state
+from unkind.explore.symptoms import SETTLE, Symptom, end_state_symptoms, symptoms
+from unkind.model.events import CheckEvent, Step
+from unkind.model.history import History
 from unkind.model.units import seconds
+from unkind.model.verdict import Verdict, worst
 from unkind.run.run import Run
 
-SETTLE = {"quiet": "500ms", "within": "15s"}
+REST, END = "rest", "end"  # marks, as is each verdict
 _GRACE = 3  # for an end state to come right; a finding is confirmed with more patience
 
 
-def observe(run: Run) -> Object:
-    idle_requests = _come_to_rest(run)
-    history = run.history
-    ways = {(request.controller, request.cluster) for request in history.of(Request)}
-    targets = {way: run.targets["/".join(way)].name for way in ways}
-    return {
-        "writes": traffic.effective_writes(history, targets),
-        "shown": traffic.shown_events(history, targets),
-        "sources": traffic.sources(history, targets),
-        "state": {name: asdict(place) for name, place in _state(run).items()},
-        "idle_requests": idle_requests,
-    }
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict = Verdict.ERROR
+    fired: bool = False
+    symptom: Symptom | None = None
+
+    @property
+    def suspicion(self) -> Symptom | None:
+        return self.symptom if self.fired else None
 
 
-def judge(run: Run, baseline: Baseline) -> list[symptoms.Symptom]:
-    is_hot = _come_to_rest(run) > symptoms.most_idle_requests(baseline)
-    run.judge.wait(lambda: not any(symptoms.end_state_symptoms(baseline, _state(run))), _GRACE)
-    state = _state(run)
-    found = [*symptoms.end_state_symptoms(baseline, state), *symptoms.count_symptoms(baseline, state)]
-    found.sort(key=lambda symptom: symptom.name.startswith("wrong"))  # a field is often wrong only in consequence
-    return [symptoms.hot_loop(baseline, SETTLE["quiet"])] * is_hot + found
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    result: Result
 
 
-def _come_to_rest(run: Run) -> int:
-    """Returns how many requests the controllers sent while nothing changed."""
+def come_to_rest(run: Run, baseline: Baseline | None) -> None:
     run.settle(seconds(SETTLE["quiet"]), seconds(SETTLE["within"]))
-    idle_requests = len(requests_since(run.history, run.journal.now() - seconds(SETTLE["quiet"])))
+    run.journal.add(Step(text="at rest", mark=REST))
     for cluster in run.clusters.values():
         cluster.drain()
-    return idle_requests
+    if baseline:
+        redact = run.journal.redactor.anything
+        run.judge.wait(lambda: not any(end_state_symptoms(baseline, end_state(run.history, redact))), _GRACE)
+    run.journal.add(Step(text="take the end state", mark=END))
 
 
-def _state(run: Run) -> dict[str, Place]:
-    redactor = run.journal.redactor
+def mark_verdict(run: Run, verdict: str) -> None:
+    """What follows is the tidying up of the test's fixtures, which is not judged."""
+    run.journal.add(Step(text=f"the subject's verdict: {verdict}", mark=verdict))
 
-    def redact(change: Change) -> Object:
-        clean: Object = redactor.anything(change.object)
-        return clean
 
-    return end_state(run.history, redact)
+def observe(history: History) -> Observation:
+    """Of a run that came to rest."""
+    marks = {step.mark: step for step in history.of(Step)}
+    idle = requests_since(history.before(marks[REST]), marks[REST].time - seconds(SETTLE["quiet"]))
+    history = history.before(marks[END])
+    points = traffic.effective_writes(history), traffic.shown_events(history), traffic.sources(history)
+    return Observation(*points, end_state(history), len(idle))
+
+
+def judge(history: History, planned: int, baseline: Baseline) -> Result:
+    """`planned` is the number of its faults. A run that was cut short is an error."""
+    if not (last := next((step for step in history.of(Step) if step.mark in list(Verdict)), None)):
+        return Result()
+    history, verdict, found = history.before(last), Verdict(last.mark), []
+    if any(step.mark == END for step in history.of(Step)):
+        seen = observe(history)
+        found = symptoms(baseline, seen.places, seen.idle_requests)
+    if verdict == Verdict.FAIL:
+        violated = (c.name for c in history.of(CheckEvent) if c.verdict == Verdict.FAIL and not c.expected)
+        found.append(Symptom(next(violated, "an assertion"), None))
+    fired = firings(history).values()
+    has_fired = len(fired) >= planned and any(fired) and (bool(found) or all(fired))
+    return Result(worst([verdict, Verdict.FAIL]), has_fired, found[0]) if found else Result(verdict, has_fired)

@@ -113,6 +113,7 @@ class ProcessEvent(Event):
     controller: str
     state: str  # started, stopped, killed, exited, frozen or thawed
     detail: str = ""
+    cluster: str = ""  # the controller's own, which its KUBECONFIG leads to
 
 
 @dataclass(slots=True, kw_only=True)
@@ -121,6 +122,7 @@ class Step(Event):
 
     type = "step"
     text: str
+    mark: str = ""  # names a moment that is looked up later; unlike the text, it is never redacted
 
 
 @dataclass(slots=True, kw_only=True)

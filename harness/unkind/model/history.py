@@ -36,6 +36,13 @@ class History:
         """Each change counts once: echoes are only in `events` and `changes`."""
         return self._by_type[kind]
 
+    def before(self, event: Event) -> "History":
+        """As it was just before that event."""
+        earlier = History(self.header)
+        for each in self.events[: event.seq]:
+            earlier.add(each)
+        return earlier
+
     def changes(self, cluster: str, resource: str) -> list[Change]:
         return self._changes[cluster, resource]
 

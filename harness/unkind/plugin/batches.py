@@ -1,24 +1,22 @@
 """Loaded only by a Batch: turns its one subject into a pytest item for each job, and stores each result."""
 
-import json
 import time
 from collections.abc import Generator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from unkind.checks.audit import firings
 from unkind.explore import trial
 from unkind.explore.baseline import Baseline
-from unkind.explore.symptoms import Symptom
 from unkind.lab.lab import Lab
-from unkind.model.events import CheckEvent
-from unkind.model.objects import Object
+from unkind.model.events import Outcome
 from unkind.model.verdict import Verdict
 from unkind.plugin.scenarios import ScenarioFile, ScenarioItem
 from unkind.plugin.session import FOLDER, RUN
+from unkind.report.saved import history_in
 from unkind.scenario.batch import Batch, Job
 from unkind.scenario.scenario import Scenario
 from unkind.scenario.wrapped import WrappedTest, split_at_test
@@ -26,12 +24,12 @@ from unkind.scenario.wrapped import WrappedTest, split_at_test
 _BATCH = Batch.from_environment()
 _IS_TEST = split_at_test(_BATCH.jobs[0].document) is not None
 _JOB, _LAB, _WRAPPED = pytest.StashKey[Job](), pytest.StashKey[Lab](), pytest.StashKey[WrappedTest]()
-_FOUND = pytest.StashKey[Object]()
+_RESULT = pytest.StashKey[Outcome]()
 
 
 @cache
 def _baseline() -> Baseline:
-    return Baseline.of(_BATCH.observations, _BATCH.ignored)
+    return Baseline.of([trial.observe(history_in(Path(folder))) for folder in _BATCH.baseline], _BATCH.ignored)
 
 
 class _Variations(pytest.File):
@@ -64,7 +62,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     if _IS_TEST:
-        items[:] = [item for item in items if not _BATCH.needs_mark or item.get_closest_marker("explore")]
+        items[:] = [item for item in items if _BATCH.jobs[0].role == "plain" or item.get_closest_marker("explore")]
         if len(items) != len(_BATCH.jobs) or "lab" not in getattr(items[0], "fixturenames", ()):
             raise pytest.UsageError(
                 f"{_BATCH.target} has {len(items) // len(_BATCH.jobs)} tests to explore. Name exactly one, as "
@@ -99,42 +97,39 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
     stash = pyfuncitem.stash
     if _WRAPPED in stash:
         stash[_WRAPPED].finish()
-    if stash[_JOB].role == "baseline":
-        stash[_FOUND] = {"observation": trial.observe(stash[RUN])}
-    elif stash[_JOB].role == "trial" and (symptoms := trial.judge(stash[RUN], _baseline())):
-        stash[_FOUND] = {"symptom": symptoms[0]}
-        stash[_LAB].check(symptoms[0].name, False, "The baseline has no such thing.")
+    if (role := stash[_JOB].role) in ("baseline", "trial"):
+        trial.come_to_rest(stash[RUN], _baseline() if role == "trial" else None)
     return result
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    job, is_suspicious = item.stash[_JOB], False
     if report.when == "call" or (report.when == "setup" and report.failed):
-        result = _result(item, report)
-        job = item.stash[_JOB]
-        job.result_file.parent.mkdir(parents=True, exist_ok=True)
-        job.result_file.write_text(json.dumps(result))
-        # With --maxfail, only a suspicious trial may end the batch.
-        if job.role == "trial" and not (result["symptom"] and result["fired"]):
-            report.outcome, report.longrepr = "passed", None
+        item.stash[_RESULT] = _result(item, report)
+    elif report.when == "teardown" and (result := item.stash.get(_RESULT, None)):  # only now is the history whole
+        if job.role == "trial" and result.verdict != Verdict.ERROR:
+            planned = sum("inject" in step for step in job.document["steps"])
+            judged = trial.judge(history_in(Path(job.folder)), planned, _baseline())
+            is_suspicious = judged.suspicion is not None
+            if judged.symptom and judged.symptom.step:
+                result.verdict, result.message = judged.verdict, f"Unlike the baseline: {judged.symptom.name}."
+        job.save(result)
+    # With --maxfail, only a suspicious trial may end the batch.
+    if is_suspicious:
+        report.outcome, report.longrepr = "failed", "The trial is suspicious."
+    elif job.role == "trial" and report.failed and report.when != "setup":
+        report.outcome, report.longrepr = "passed", None
+    elif job.role == "trial" and report.failed:
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, "its set-up failed")
     return report
 
 
-def _result(item: pytest.Item, report: pytest.TestReport) -> Object:
+def _result(item: pytest.Item, report: pytest.TestReport) -> Outcome:
     run = item.stash.get(RUN, None)
     if run is None or run.outcome is None:
-        return {"verdict": Verdict.ERROR, "message": report.longreprtext, "fired": False, "symptom": None, "seconds": 0}
-    violated = (c.name for c in run.history.of(CheckEvent) if c.verdict == Verdict.FAIL and not c.expected)
-    has_failed = run.outcome.verdict == Verdict.FAIL
-    planned = sum("inject" in step for step in item.stash[_JOB].document["steps"])
-    fired = firings(run.history).values()
-    return {
-        "verdict": run.outcome.verdict,
-        "message": run.journal.redactor.text(run.outcome.message),
-        "seconds": run.outcome.time,
-        "faults": len(fired),
-        "fired": len(fired) >= planned and any(fired) and (has_failed or all(fired)),
-        "symptom": Symptom(next(violated, "an assertion"), None) if has_failed else None,
-        **item.stash.get(_FOUND, {}),
-    }
+        return Outcome(verdict=Verdict.ERROR, message=report.longreprtext)
+    if item.stash[_JOB].role != "plain":
+        trial.mark_verdict(run, run.outcome.verdict)
+    return replace(run.outcome, message=run.journal.redactor.text(run.outcome.message))

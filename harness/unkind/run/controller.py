@@ -53,7 +53,7 @@ class ManagedController:
     ) -> None:
         self._run, self._cluster, self._service_account = run, cluster, service_account
         self.name, self.runner = name, runner
-        self.supervisor = Supervisor(run, name, self._spawn, on_exit)
+        self.supervisor = Supervisor(run, name, cluster.name, self._spawn, on_exit)
         run.first_cleanup.callback(self.supervisor.close)
         run.expected_to_work.add(name)
         self.way = Way(run, cluster, name, self.supervisor, Sort.CONTROLLER)

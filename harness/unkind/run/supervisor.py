@@ -28,10 +28,12 @@ class _Life:
 
 
 class Supervisor:
-    def __init__(self, run: RunContext, name: str, spawn: Callable[[int], Instance], on_exit: str) -> None:
+    def __init__(
+        self, run: RunContext, name: str, cluster: str, spawn: Callable[[int], Instance], on_exit: str
+    ) -> None:
         if on_exit not in ON_EXIT:
             raise UsageError(f"on_exit cannot be '{on_exit}'. {suggest(on_exit, ON_EXIT)}")
-        self._run, self._name, self._spawn, self._on_exit = run, name, spawn, on_exit
+        self._run, self._name, self._cluster, self._spawn, self._on_exit = run, name, cluster, spawn, on_exit
         self.log = run.directory.logs / f"{name}.log"
         self.log.touch()
         self._lock = threading.RLock()
@@ -170,4 +172,4 @@ class Supervisor:
         return CheckEvent(name=name, verdict=Verdict.FAIL, message=message)
 
     def _record(self, state: str, detail: str = "") -> None:
-        self._run.journal.add(ProcessEvent(controller=self._name, state=state, detail=detail))
+        self._run.journal.add(ProcessEvent(controller=self._name, state=state, detail=detail, cluster=self._cluster))

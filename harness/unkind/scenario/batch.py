@@ -7,8 +7,10 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from unkind.model.errors import HarnessError, UsageError
+from unkind.model.events import Outcome
 from unkind.model.objects import Object
 from unkind.system.process import Process, last_lines
 from unkind.system.scratch import Scratch
@@ -22,28 +24,33 @@ _CLEAN_UP_TIME = 60
 class Job:
     folder: str  # its run directory
     document: Object
-    role: str = "plain"  # or "baseline" or "trial"
+    role: Literal["plain", "baseline", "trial", "confirmation"] = "plain"
 
     @property
     def result_file(self) -> Path:
         return Path(self.folder, "trial.json")
 
-    def result(self) -> Object | None:
+    def result(self) -> Outcome | None:
+        """How it ended, before its fixtures were torn down; None until its run directory is whole."""
         try:
-            result: Object = json.loads(self.result_file.read_text())
+            saved = json.loads(self.result_file.read_text())
         except (OSError, ValueError):
             return None
-        return result
+        return Outcome(verdict=saved["verdict"], message=saved["message"], time=saved["seconds"])
+
+    def save(self, result: Outcome) -> None:
+        saved = {"verdict": result.verdict, "message": result.message, "seconds": result.time}
+        self.result_file.parent.mkdir(parents=True, exist_ok=True)
+        self.result_file.write_text(json.dumps(saved))
 
 
 @dataclass
 class Batch:
     target: str  # a scenario file, or a test
     jobs: list[Job]
-    needs_mark: bool = False
     deadline: float | None = None  # by time.time(); no job begins after it
     stop_at_first: bool = False
-    observations: list[Object] = field(default_factory=list)  # of the baseline, for trials
+    baseline: list[str] = field(default_factory=list)  # its run directories, for trials
     ignored: list[str] = field(default_factory=list)
 
     @classmethod

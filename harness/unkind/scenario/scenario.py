@@ -72,7 +72,7 @@ class Scenario:
         Batch(self.test, [job]).run(options)
         if (result := job.result()) is None:
             raise HarnessError(f"pytest skipped {self.test}. Run it by itself to see why.")
-        return Outcome(verdict=result["verdict"], message=result["message"], time=result["seconds"])
+        return result
 
     def _read_steps(self) -> Iterator[tuple[Place, Step | None]]:
         """None stands for one that is too wrong to be read."""
