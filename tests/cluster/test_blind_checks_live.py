@@ -44,7 +44,7 @@ def test_paths_and_namespaces_are_held_against_the_cluster(lab, tmp_path):
 def play(lab, folder, *steps):
     document = {"apiVersion": "unkind/v1", "kind": "Scenario", "steps": list(steps)}
     with another_lab(lab._run.shared, folder) as inner:
-        Scenario(folder / "it.scenario.yaml", document).play(inner)
+        Scenario(folder / "it.scenario.yaml", document).play(inner._run)
 
 
 def test_tally_must_have_seen_something(lab, tmp_path):
