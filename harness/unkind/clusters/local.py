@@ -166,7 +166,7 @@ class LocalPlane(ControlPlane):
                 self._processes[APISERVER].send(signal.SIGKILL)
 
     def _write_credentials(self) -> None:
-        authority = Authority()
+        authority = self.authority = Authority()
         (self.folder / "ca.crt").write_bytes(authority.certificate)
         authority.server(LOOPBACK, "localhost").save(self.folder, "apiserver")
         authority.client("service-accounts").save(self.folder, "sa")

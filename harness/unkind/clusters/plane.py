@@ -12,6 +12,7 @@ from unkind.model.errors import ApiError, HarnessError, UsageError
 from unkind.model.events import Change
 from unkind.model.objects import Object
 from unkind.system.background import Background, poll
+from unkind.system.certificates import Authority
 from unkind.system.ports import LOOPBACK
 from unkind.tools import catalog
 
@@ -66,6 +67,7 @@ class ControlPlane(ABC):
     has_real_nodes = True
     is_ours = True
     webhook_host = LOOPBACK  # where the apiserver can reach this machine
+    authority: Authority  # the cluster's own, which its pods trust; only if it is ours
 
     def __init__(self, spec: ClusterSpec, folder: Path, background: Background) -> None:
         self.spec, self.folder, self.background = spec, folder, background
@@ -109,6 +111,10 @@ class ControlPlane(ABC):
 
     def adopt(self, resource: Resource, obj: Object) -> None:  # noqa: B027
         """Called with each object that the run has created."""
+
+    def lead_service(self, address: str, to: str) -> None:
+        """Until the run ends, the apiserver's calls to a Service's IP:PORT go to `webhook_host`:PORT instead."""
+        raise UsageError(f"unkind cannot lead a Service of the {self.backend} back end anywhere. Use local or kind.")
 
     def load_image(self, image: str) -> None:  # noqa: B027
         """Makes an image of this machine's engine available to the nodes."""

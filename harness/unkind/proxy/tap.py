@@ -1,7 +1,8 @@
 """Sits between Toxiproxy and a webhook, because Toxiproxy does not say whether a toxic met any traffic."""
 
 import asyncio
-from collections.abc import Callable
+import socket
+from collections.abc import Awaitable, Callable
 
 from unkind.proxy.tunnel import End, Traffic
 from unkind.system.background import Tasks
@@ -9,8 +10,14 @@ from unkind.system.ports import LOOPBACK
 
 
 class Tap:
-    def __init__(self, port: int, tasks: Tasks, traffic: Traffic, on_answer: Callable[[], None]) -> None:
-        self._port, self._tasks, self._on_answer = port, tasks, on_answer
+    def __init__(
+        self,
+        dial: Callable[[], Awaitable[socket.socket]],
+        tasks: Tasks,
+        traffic: Traffic,
+        on_answer: Callable[[], None],
+    ) -> None:
+        self._dial, self._tasks, self._on_answer = dial, tasks, on_answer
         self._open: set[End] = set()
         self.traffic = traffic
         self.traffic.open_connections = self._open.__len__
@@ -36,7 +43,9 @@ class Tap:
 
         self._open.add(caller)
         try:
-            _, webhook = await asyncio.get_running_loop().create_connection(lambda: End(answered), LOOPBACK, self._port)
+            _, webhook = await asyncio.get_running_loop().create_connection(
+                lambda: End(answered), sock=await self._dial()
+            )
             caller.join(webhook)
             await caller.closed.wait()
         except OSError:

@@ -33,8 +33,10 @@ class Way:
         # The route closes first: the other way round, requests that a toxic has kept would be let through.
         run.cleanup.callback(lambda: run.background.run(route.close()))
         folder = Path(tempfile.mkdtemp(prefix=f"{controller}-", dir=run.private))
-        server, authority = f"https://{tcp.port.address}", run.shared.authority.certificate
-        self.kubeconfig = write_kubeconfig(folder / "config", server, authority, route.token)
+        self.port, self.authority = tcp.port, run.shared.authority.certificate
+        self.kubeconfig = write_kubeconfig(
+            folder / "config", f"https://{tcp.port.address}", self.authority, route.token
+        )
         self.route, self.requests = route, RequestLog(run, cluster, controller)
         name = controller if sort is Sort.CONTROLLER else f"{controller}/{cluster.name}"
         target = Target(name, sort, cluster, tcp, route, supervisor, supervisor.on_start)
@@ -54,6 +56,7 @@ class ManagedController:
         self._run, self._cluster, self._service_account = run, cluster, service_account
         self.name, self.runner = name, runner
         self.supervisor = Supervisor(run, name, cluster.name, self._spawn, on_exit)
+        run.first_cleanup.callback(runner.close)
         run.first_cleanup.callback(self.supervisor.close)
         run.expected_to_work.add(name)
         self.way = Way(run, cluster, name, self.supervisor, Sort.CONTROLLER)
@@ -63,6 +66,7 @@ class ManagedController:
     def way_to(self, cluster: RecordedCluster) -> Way:
         if cluster.name not in self._ways:
             self._ways[cluster.name] = Way(self._run, cluster, self.name, self.supervisor, Sort.LINK)
+            self.runner.reach(self._ways[cluster.name].port.number)
         return self._ways[cluster.name]
 
     def webhook(self, port: int | None, cert_dir: Path | None) -> ServedWebhook:
@@ -70,7 +74,7 @@ class ManagedController:
             if self.supervisor.is_running:
                 raise UsageError("A webhook must be prepared before its controller starts. Pass start=False.")
             folder = cert_dir and self.runner.cwd / cert_dir
-            hook = self._webhook = ServedWebhook(self._run, self._cluster, self.way.route, port, folder)
+            hook = self._webhook = ServedWebhook(self._run, self._cluster, self.way.route, self.runner, port, folder)
             self.runner.env |= {"UNKIND_WEBHOOK_PORT": str(hook.port), "UNKIND_WEBHOOK_CERT_DIR": str(hook.cert_dir)}
         return self._webhook
 
@@ -79,4 +83,6 @@ class ManagedController:
         if self._service_account and not route.identity:  # only now: the test may have just made it
             route.identity = self._cluster.client.token_for(self._service_account)
             self._run.journal.redactor.remember(route.identity)
-        return self.runner.start(Access(self.way.kubeconfig), output)
+        way, namespace = self.way, (self._service_account or "").rpartition("/")[0] or "default"
+        access = Access(way.kubeconfig, way.port.address, way.authority, route.identity or route.token, namespace)
+        return self.runner.start(access, output)

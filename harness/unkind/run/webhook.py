@@ -3,6 +3,7 @@
 import base64
 import copy
 import secrets
+import socket
 import tempfile
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from unkind.proxy.tunnel import Traffic
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
 from unkind.run.targets import WEBHOOK
+from unkind.runners.runner import Runner
 from unkind.system.background import Tasks, poll
 from unkind.system.ports import LOOPBACK, Port, is_listening
 
@@ -25,9 +27,16 @@ _KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 
 class ServedWebhook:
     def __init__(
-        self, run: RunContext, cluster: RecordedCluster, route: Route, port: int | None, cert_dir: Path | None
+        self,
+        run: RunContext,
+        cluster: RecordedCluster,
+        route: Route,
+        runner: Runner,
+        port: int | None,
+        cert_dir: Path | None,
     ) -> None:
         self._run, self._cluster, self._controller = run, cluster, route.controller
+        self._runner = runner
         if not cluster.plane.is_ours:
             raise UsageError("An existing cluster may not reach a webhook on this machine. Use local or kind.")
         if port is None:
@@ -41,7 +50,7 @@ class ServedWebhook:
         self._issue_certificate()
         # To answer the apiserver is work too, though the API does not show it.
         traffic = Traffic(run.settling.delays)
-        tap = Tap(port, Tasks(run.journal.fail), traffic, lambda: run.expected_to_work.discard(route.controller))
+        tap = Tap(self._dial, Tasks(run.journal.fail), traffic, lambda: run.expected_to_work.discard(route.controller))
         address = run.background.run(tap.start())
         run.cleanup.callback(lambda: run.background.run(tap.close()))
         self._tcp = run.tcp_link(address, cluster.plane.webhook_host, traffic)
@@ -61,6 +70,16 @@ class ServedWebhook:
         for kind in dict.fromkeys(configuration["kind"] for configuration in configurations):
             self._await_use(kind)
 
+    async def _dial(self) -> socket.socket:
+        return await self._runner.dial(self.port)
+
+    async def _is_listening(self) -> bool:
+        try:
+            (await self._dial()).close()
+        except OSError:
+            return False
+        return True
+
     def _issue_certificate(self) -> None:
         self.cert_dir.mkdir(parents=True, exist_ok=True)
         for path in (self.cert_dir / "tls.crt", self.cert_dir / "tls.key"):
@@ -78,7 +97,7 @@ class ServedWebhook:
 
     def _await_listening(self, timeout: float) -> None:
         deadline = time.monotonic() + timeout
-        while not self._run.judge.wait(lambda: is_listening(LOOPBACK, self.port), 0.02, thorough=False):
+        while not self._run.judge.wait(lambda: self._run.background.run(self._is_listening()), 0.02, thorough=False):
             if time.monotonic() > deadline:
                 raise Inconclusive(
                     f"Controller '{self._controller}' did not listen on {LOOPBACK}:{self.port} within {timeout:g}s. "

@@ -3,12 +3,14 @@
 import contextlib
 import os
 import re
+import socket
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from unkind.model.errors import UsageError
 from unkind.runners.runner import Access
+from unkind.system.ports import LOOPBACK, connect
 from unkind.system.process import Process, find_program
 
 _IN_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER")
@@ -40,6 +42,12 @@ class HostRunner:
         environment = self._environment(access.kubeconfig)
         command = [_expand(word, environment) for word in self.command]
         return Process(command, output=output, env=environment, cwd=self.cwd)
+
+    async def dial(self, port: int) -> socket.socket:
+        return await connect(socket.socket(), LOOPBACK, port)
+
+    def reach(self, port: int) -> None: ...
+    def close(self) -> None: ...
 
     def _environment(self, kubeconfig: Path) -> dict[str, str]:
         inherited = {key: value for key, value in os.environ.items() if key not in _IN_CLUSTER}

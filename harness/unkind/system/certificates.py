@@ -5,11 +5,14 @@ import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import cast
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+_SigningKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,15 @@ class KeyPair:
 
 
 class Authority:
-    def __init__(self) -> None:
-        self._key = ec.generate_private_key(ec.SECP256R1())
+    def __init__(self, own: KeyPair | None = None) -> None:
+        """A new one, or the one that `own` is the certificate and key of."""
+        if own:
+            self._key = cast(_SigningKey, serialization.load_pem_private_key(own.key, None))
+            self._name, self.certificate = x509.load_pem_x509_certificate(own.certificate).subject, own.certificate
+            return
+        self._key = key = ec.generate_private_key(ec.SECP256R1())
         self._name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "unkind")])
-        self.certificate = self._sign(self._name, self._key, [], is_authority=True)
+        self.certificate = self._sign(self._name, key, [], is_authority=True)
 
     def server(self, *hosts: str) -> KeyPair:
         usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])

@@ -1,5 +1,6 @@
 """Ports that stay ours while the process that listens on them restarts."""
 
+import asyncio
 import secrets
 import socket
 
@@ -40,3 +41,14 @@ def is_listening(host: str, port: int) -> bool:
     with socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((host, port)) == 0
+
+
+async def connect(unconnected: socket.socket, host: str, port: int) -> socket.socket:
+    """For a socket that may belong to another network namespace."""
+    unconnected.setblocking(False)
+    try:
+        await asyncio.get_running_loop().sock_connect(unconnected, (host, port))
+    except BaseException:
+        unconnected.close()
+        raise
+    return unconnected

@@ -18,6 +18,7 @@ from unkind.model.errors import HarnessError, UsageError
 from unkind.model.events import Change
 from unkind.model.objects import Object
 from unkind.system.background import Background, poll
+from unkind.system.certificates import Authority, KeyPair
 from unkind.system.process import run
 from unkind.tools import catalog
 
@@ -44,8 +45,9 @@ class KindPlane(ControlPlane):
         self.connect()
         self.await_ready()
         self.discover()
-        for name in ("ca.crt", "sa.key"):
+        for name in ("ca.crt", "ca.key", "sa.key"):
             (self.folder / name).write_text(self._control.run("cat", f"/etc/kubernetes/pki/{name}"))
+        self.authority = Authority(KeyPair(*((self.folder / name).read_bytes() for name in ("ca.crt", "ca.key"))))
         readiness.await_system(self)
         if self.spec.kind_config is None:  # `nodes` counts the nodes that take pods
             untainted = {"spec": {"taints": None}}
