@@ -1,7 +1,7 @@
 """Reasons why a run in which every check held still proves nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from unkind.model.calls import CHATTER, LEASES
 from unkind.model.events import FaultEvent, ProcessEvent, Recording, Request
@@ -23,14 +23,14 @@ def firings(history: History) -> dict[str, int]:
     return {event.name: fired[event.name] for event in events if event.state == "injected"}
 
 
-def idle_controllers(history: History, names: Iterable[str]) -> list[str]:
+def idle_controllers(history: History, replicas: Mapping[str, Collection[str]]) -> list[str]:
     """Says of each controller that never got to work what it did instead."""
-    started = {event.controller for event in history.of(ProcessEvent)}
-    reasons = (
-        (name, _idleness(name, [r for r in history.of(Request) if r.controller == name], is_started=name in started))
-        for name in sorted(names)
-    )
-    return [f"Controller '{name}' {reason}" for name, reason in reasons if reason]
+    started, doubts = {event.controller for event in history.of(ProcessEvent)}, []
+    for name, each in sorted(replicas.items()):
+        requests = [request for request in history.of(Request) if request.controller in each]
+        if reason := _idleness(name, requests, is_started=not started.isdisjoint(each)):
+            doubts.append(f"Controller '{name}' {reason}")
+    return doubts
 
 
 def _idleness(name: str, requests: list[Request], *, is_started: bool) -> str | None:
@@ -39,7 +39,7 @@ def _idleness(name: str, requests: list[Request], *, is_started: bool) -> str | 
     if not requests:
         return (
             "never used the proxy, so nothing was tested. "
-            f"It must read the file that $KUBECONFIG names; see logs/{name}.log."
+            f"It must read the file that $KUBECONFIG names, or run with in_cluster; see logs/{name}.log."
         )
     if any(request.faults and not request.upstream_status for request in requests):
         return None  # it was the test that kept it from working

@@ -1,6 +1,6 @@
 """When something last happened that means the controllers have not finished."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 
 from unkind.model.calls import CHATTER
 from unkind.model.events import Change, Event, FaultEvent, ProcessEvent, Request
@@ -51,16 +51,16 @@ def requests_since(history: History, time: float) -> list[Request]:
     return [r for r in history.of(Request) if r.started >= time and r.resource not in ("", *CHATTER)]
 
 
-def first_contacts(history: History, controllers: Iterable[str]) -> dict[str, float | None]:
-    """When each controller first asked for objects after its latest start; None if it has not yet."""
+def first_contacts(history: History, replicas: Mapping[str, Collection[str]]) -> dict[str, float | None]:
+    """When a replica of each controller first asked for objects after its latest start; None if it has not yet."""
     started = {event.controller: event.time for event in history.of(ProcessEvent) if event.state == "started"}
     requests = history.of(Request)
     return {
         name: next(
-            (r.time for r in requests if r.controller == name and r.resource and r.started >= started[name]),
+            (r.time for r in requests if r.controller in each and r.resource and r.started >= started[r.controller]),
             None,
         )
-        for name in controllers
+        for name, each in replicas.items()
     }
 
 

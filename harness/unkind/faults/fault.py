@@ -31,7 +31,7 @@ class Armed:
     delays: Delays
     background: Background
     on_heal: list[Callable[[], object]] = field(default_factory=list)  # run from the last to the first
-    on_let_go: Callable[[bool], None] = lambda passes: None
+    on_let_go: list[Callable[[bool], None]] = field(default_factory=list)  # each is told whether it passes
 
 
 class Fault(Spec):

@@ -40,8 +40,8 @@ class ProxyFault(Fault):
     def arm(self, armed: Armed) -> None:
         rule, on_loop = Rule(self, armed), armed.background.call
         self.prepare(rule)
-        armed.on_heal += [lambda: on_loop(rule.remove), lambda: self.before_healing(rule)]
-        armed.on_let_go = lambda passes: on_loop(lambda: rule.open_gate(passes=passes))
+        armed.on_heal.extend([lambda: on_loop(rule.remove), lambda: self.before_healing(rule)])
+        armed.on_let_go.append(lambda passes: on_loop(lambda: rule.open_gate(passes=passes)))
         on_loop(rule.add)
 
     @model_validator(mode="before")

@@ -1,5 +1,6 @@
 """What a fault is aimed at."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
@@ -45,3 +46,30 @@ class Target:
     route: Route | None = None
     process: Process | None = None
     on_start: list[Callable[[], None]] = field(default_factory=list)  # called whenever its process has started
+    sender: "Target | None" = None  # whose requests set its faults off, if not its own
+
+    def each(self, action: Callable[["Target"], None]) -> None:
+        action(self)
+
+
+@dataclass
+class Group(Target):
+    """Several targets under one name, such as an operator's replicas. A fault reaches those that join later too."""
+
+    _members: list[Target] = field(default_factory=list)
+    _actions: list[Callable[[Target], None]] = field(default_factory=list)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def each(self, action: Callable[[Target], None]) -> None:
+        with self._lock:
+            self._actions.append(action)
+            members = list(self._members)
+        for member in members:
+            action(member)
+
+    def add(self, member: Target) -> None:
+        with self._lock:
+            self._members.append(member)
+            actions = list(self._actions)
+        for action in actions:
+            action(member)

@@ -41,7 +41,7 @@ class Controller(Link):
 
     def stop(self) -> None:
         """SIGTERM, and SIGKILL if it is still there ten seconds later."""
-        self._supervisor.end(graceful=True)
+        self._supervisor.stop()
 
     def kill(self) -> None:
         self._supervisor.kill()

@@ -1,6 +1,8 @@
 """A fault on its target: when it takes effect, whether it fired, and its healing."""
 
+import functools
 import threading
+from dataclasses import replace
 from typing import Self
 
 from unkind.checks.audit import never_fired
@@ -33,7 +35,7 @@ class Injection:
         if target.sort is Sort.PART:
             run.before_verdict.callback(self.heal)  # the recording can be completed only afterwards
         if fault.when:
-            Trigger(fault.when, self._start).add_to(having(target.route), self._armed)
+            (target.sender or target).each(functools.partial(self._listen, Trigger(fault.when, self._start)))
         else:
             self._start()
 
@@ -90,12 +92,23 @@ class Injection:
             if not self._is_healed:
                 if self._fault.slows:
                     self._delays.slowing.add(self.name)
-                self._fault.arm(self._armed)
+                self._target.each(self._arm)
+
+    def _listen(self, trigger: Trigger, sender: Target) -> None:
+        with self._lock:
+            if not self._is_healed:
+                trigger.add_to(having(sender.route), self._armed)
+
+    def _arm(self, target: Target) -> None:
+        with self._lock:
+            if not self._is_healed:
+                self._fault.arm(replace(self._armed, target=target))  # all members share one count
 
     def _let_go(self, verb: str) -> None:
         self._run.step(f"{verb} {self.name}")
         self._fault.verify_letting_go(verb)
-        self._armed.on_let_go(verb == "release")
+        for let_go in tuple(self._armed.on_let_go):
+            let_go(verb == "release")
         self._note_arrival()
 
     def _fire(self, detail: str) -> None:

@@ -102,8 +102,8 @@ class Lab:
         recorded = self._run.clusters[cluster.name]
         self._run.controllers[name] = ManagedController(self._run, recorded, name, runner, on_exit, service_account)
         controller = Controller(self._run, self._run.controllers[name])
-        if allow_idle:
-            self._run.expected_to_work.discard(name)
+        if not allow_idle:
+            self._run.expected_to_work[name] = [name]
         if start:
             controller.start()
         return controller

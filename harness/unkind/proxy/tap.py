@@ -15,7 +15,7 @@ class Tap:
         dial: Callable[[], Awaitable[socket.socket]],
         tasks: Tasks,
         traffic: Traffic,
-        on_answer: Callable[[], None],
+        on_answer: Callable[[], object],
     ) -> None:
         self._dial, self._tasks, self._on_answer = dial, tasks, on_answer
         self._open: set[End] = set()

@@ -10,8 +10,8 @@ from unkind.kube.client import Client
 from unkind.kube.discovery import Resource, UnknownResource
 from unkind.model.calls import Call, Match
 from unkind.model.errors import HarnessError, UsageError
-from unkind.model.events import ClusterEvent
-from unkind.model.objects import revision_of
+from unkind.model.events import Change, ClusterEvent
+from unkind.model.objects import Object, revision_of
 from unkind.model.verdict import Verdict
 from unkind.recorder.recorder import COMMON, Recorder
 from unkind.run.context import RunContext
@@ -29,7 +29,8 @@ class RecordedCluster:
         nodes = "real" if plane.has_real_nodes else "simulated"
         run.journal.add(ClusterEvent(cluster=name, backend=plane.backend, kubernetes=plane.version, nodes=nodes))
         self.recorder = Recorder(plane.connection, plane.discovery, run.journal, name, is_ours=plane.is_ours)
-        self.recorder.on_change, self.recorder.on_created = plane.observe, plane.adopt
+        self.listeners: list[Callable[[Change, Object], None]] = [plane.observe]  # called on the background loop
+        self.recorder.on_change, self.recorder.on_created = self._tell_listeners, plane.adopt
         run.last_cleanup.callback(lambda: run.background.run(self.recorder.close()))
         run.background.run(self.recorder.start(COMMON if plane.is_ours else ()))
         run.before_verdict.callback(self.drain)
@@ -68,6 +69,10 @@ class RecordedCluster:
     def drain(self, resources: list[str] | None = None) -> int | None:
         return self._run.background.run(self.recorder.drain(resources))
 
+    def service_address(self) -> str:
+        """Where pods find the apiserver."""
+        return str(self.client.get("service/kubernetes", "default")["spec"]["clusterIP"])
+
     def revision(self) -> int:
         return revision_of(self.plane.connection.request("GET", "/api/v1/namespaces", query={"limit": 1}))
 
@@ -83,6 +88,10 @@ class RecordedCluster:
     def watch_filter(self, match: Match) -> Callable[[Call], bool]:
         self.drain()
         return functools.partial(shows, self._run.history, self.name, match)
+
+    def _tell_listeners(self, change: Change, obj: Object) -> None:
+        for listener in tuple(self.listeners):
+            listener(change, obj)
 
     def _release(self) -> None:
         run, pool = self._run, self._run.shared.pool

@@ -34,10 +34,11 @@ class RunContext:
         self.first_cleanup = contextlib.ExitStack()  # the controllers, before they can see anything go
         self.cleanup = contextlib.ExitStack()  # what stands on the clusters
         self.last_cleanup = contextlib.ExitStack()  # the clusters themselves
-        self.expected_to_work: set[str] = set()  # controllers that the API has to show at work
+        # The controllers that the API has to show at work, each with the names of its replicas.
+        self.expected_to_work: dict[str, list[str]] = {}
         self.outcome: Outcome | None = None
         self._timers: list[threading.Timer] = []
-        self._is_closing = False
+        self.is_closing = False
 
     def step(self, text: str) -> None:
         self.journal.add(Step(text=text))
@@ -45,14 +46,14 @@ class RunContext:
     def later(self, delay: float, action: Callable[[], None]) -> None:
         def guarded() -> None:
             try:
-                if not self._is_closing:
+                if not self.is_closing:
                     action()
             except Exception as error:
                 self.journal.fail(error)
 
         timer = threading.Timer(delay, guarded)
         timer.name, timer.daemon = "unkind-timer", True
-        if not self._is_closing:
+        if not self.is_closing:
             timer.start()
             self._timers.append(timer)
 
@@ -66,4 +67,6 @@ class RunContext:
 
     def _started_and_idle(self) -> list[str]:
         started = {event.controller for event in self.history.of(ProcessEvent)}
-        return idle_controllers(self.history, [name for name in self.expected_to_work if name in started])
+        return idle_controllers(
+            self.history, {name: each for name, each in self.expected_to_work.items() if not started.isdisjoint(each)}
+        )

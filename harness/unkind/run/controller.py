@@ -1,7 +1,9 @@
 """A controller's machinery: its process, and its faultable ways to clusters."""
 
 import functools
+import ssl
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from unkind.faults.target import Sort, Target
@@ -19,27 +21,46 @@ from unkind.runners.runner import Access, Instance, Runner
 from unkind.system.ports import LOOPBACK
 
 
+@dataclass(frozen=True)
+class Entrance:
+    """Where a way begins, and how it proves to the controller that it is the apiserver."""
+
+    host: str
+    authority: bytes
+    tls: ssl.SSLContext
+
+    @classmethod
+    def on_loopback(cls, run: RunContext) -> "Entrance":
+        return cls(LOOPBACK, run.shared.authority.certificate, run.shared.tls)
+
+    @classmethod
+    def for_pods(cls, run: RunContext, cluster: RecordedCluster, host: str) -> "Entrance":
+        """Under the names that a pod knows, and signed by the authority that a pod trusts."""
+        plane = cluster.plane
+        authority = plane.authority if plane.is_ours else run.shared.authority
+        names = ["kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"]
+        pair = authority.server(LOOPBACK, "localhost", host, cluster.service_address(), *names)
+        return cls(host, authority.certificate, pair.server_context(Path(tempfile.mkdtemp(dir=run.private))))
+
+
 class Way:
     """From one controller to one cluster: Toxiproxy, then the API proxy."""
 
     def __init__(
-        self, run: RunContext, cluster: RecordedCluster, controller: str, supervisor: Supervisor, sort: Sort
+        self, run: RunContext, cluster: RecordedCluster, controller: str, entrance: Entrance, target: Target
     ) -> None:
+        """It gives `target` its link and its route."""
         plane, traffic = cluster.plane, Traffic(run.settling.delays)
         route = Route(controller, cluster.name, plane.connection, cluster.recorder, run.journal, traffic, plane.version)
-        address = run.background.run(route.start(run.shared.tls, functools.partial(serve, route)))
+        address = run.background.run(route.start(entrance.tls, functools.partial(serve, route)))
         run.settling.writes_in_flight.append(lambda: route.writes_in_flight)
-        tcp = run.tcp_link(address, LOOPBACK, traffic)
+        tcp = run.tcp_link(address, entrance.host, traffic)
         # The route closes first: the other way round, requests that a toxic has kept would be let through.
         run.cleanup.callback(lambda: run.background.run(route.close()))
-        folder = Path(tempfile.mkdtemp(prefix=f"{controller}-", dir=run.private))
-        self.port, self.authority = tcp.port, run.shared.authority.certificate
-        self.kubeconfig = write_kubeconfig(
-            folder / "config", f"https://{tcp.port.address}", self.authority, route.token
-        )
-        self.route, self.requests = route, RequestLog(run, cluster, controller)
-        name = controller if sort is Sort.CONTROLLER else f"{controller}/{cluster.name}"
-        target = Target(name, sort, cluster, tcp, route, supervisor, supervisor.on_start)
+        path = Path(tempfile.mkdtemp(prefix=f"{controller}-", dir=run.private), "config")
+        self.kubeconfig = write_kubeconfig(path, f"https://{tcp.port.address}", entrance.authority, route.token)
+        self.route, self.port, self.requests = route, tcp.port, RequestLog(run, cluster, controller, [controller])
+        target.tcp, target.route = tcp, route
         self.target = run.targets.add(target, f"{controller}/{cluster.name}")
 
 
@@ -52,20 +73,23 @@ class ManagedController:
         runner: Runner,
         on_exit: str = "fail",
         service_account: str | None = None,
+        entrance: Entrance | None = None,
     ) -> None:
         self._run, self._cluster, self._service_account = run, cluster, service_account
         self.name, self.runner = name, runner
         self.supervisor = Supervisor(run, name, cluster.name, self._spawn, on_exit)
         run.first_cleanup.callback(runner.close)
         run.first_cleanup.callback(self.supervisor.close)
-        run.expected_to_work.add(name)
-        self.way = Way(run, cluster, name, self.supervisor, Sort.CONTROLLER)
+        self._entrance = entrance or Entrance.on_loopback(run)
+        target = Target(name, Sort.CONTROLLER, cluster, process=self.supervisor, on_start=self.supervisor.on_start)
+        self.way = Way(run, cluster, name, self._entrance, target)
         self._ways = {cluster.name: self.way}
         self._webhook: ServedWebhook | None = None
 
     def way_to(self, cluster: RecordedCluster) -> Way:
         if cluster.name not in self._ways:
-            self._ways[cluster.name] = Way(self._run, cluster, self.name, self.supervisor, Sort.LINK)
+            target = Target(f"{self.name}/{cluster.name}", Sort.LINK, cluster, process=self.supervisor)
+            self._ways[cluster.name] = Way(self._run, cluster, self.name, self._entrance, target)
             self.runner.reach(self._ways[cluster.name].port.number)
         return self._ways[cluster.name]
 
@@ -84,5 +108,7 @@ class ManagedController:
             route.identity = self._cluster.client.token_for(self._service_account)
             self._run.journal.redactor.remember(route.identity)
         way, namespace = self.way, (self._service_account or "").rpartition("/")[0] or "default"
-        access = Access(way.kubeconfig, way.port.address, way.authority, route.identity or route.token, namespace)
+        access = Access(
+            way.kubeconfig, way.port.address, self._entrance.authority, route.identity or route.token, namespace
+        )
         return self.runner.start(access, output)

@@ -10,8 +10,8 @@ from unkind.run.context import RunContext
 
 
 class RequestLog:
-    def __init__(self, run: RunContext, cluster: RecordedCluster, controller: str) -> None:
-        self._run, self._cluster, self._controller = run, cluster, controller
+    def __init__(self, run: RunContext, cluster: RecordedCluster, controller: str, replicas: list[str]) -> None:
+        self._run, self._cluster, self._controller, self._replicas = run, cluster, controller, replicas
 
     def matching(self, pattern: Match) -> list[Request]:
         if pattern.selector:
@@ -23,15 +23,14 @@ class RequestLog:
 
     def wait_for(self, pattern: Match, timeout: float, check: str | None) -> Request:
         history = self._run.history
-        starts = (e for e in history.of(ProcessEvent) if e.controller == self._controller and e.state == "started")
-        since = max((event.time for event in starts), default=0.0)
+        since = {event.controller: event.time for event in history.of(ProcessEvent) if event.state == "started"}
         recorded, read, found = history.of(Request), 0, list[Request]()
 
         def probe() -> Request | None:
             nonlocal read
             news = recorded[read:]
             read += len(news)
-            found.extend(r for r in news if r.started >= since and self._is_granted(pattern, r))
+            found.extend(r for r in news if r.started >= since.get(r.controller, 0) and self._is_granted(pattern, r))
             wanted = pattern.nth or pattern.times or 1
             return found[wanted - 1] if len(found) >= wanted else None
 
@@ -54,7 +53,7 @@ class RequestLog:
         return pattern.wants_dry_runs or not (request.is_write and Call.of(request, with_body=True).is_dry_run)
 
     def _selects(self, pattern: Match, request: Request) -> bool:
-        if (request.controller, request.cluster) != (self._controller, self._cluster.name):
+        if request.controller not in self._replicas or request.cluster != self._cluster.name:
             return False
         spellings = self._cluster.plane.discovery.spellings_of(request.resource)
         return selects(self._run.history, pattern, request, spellings)

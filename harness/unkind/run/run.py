@@ -40,15 +40,17 @@ class Run(RunContext):
             name = f"{component}-{cluster.name}" if component in self.controllers else component
             runner = HostRunner(plane.component_command(component, "$(KUBECONFIG)"), {"GOGC": "400"}, plane.folder)
             controller = self.controllers[name] = ManagedController(self, cluster, name, runner)
-            cluster.taken_over[component] = name
+            cluster.taken_over[component], self.expected_to_work[name] = name, [name]
             plane.kill(component)
             controller.supervisor.start()
             controller.way.requests.wait_for(Match(verb=("watch",), resource="pods"), 60, None)
         return self.controllers[cluster.taken_over[component]]
 
     def settle(self, quiet: float, timeout: float) -> None:
-        def running() -> list[str]:
-            return [name for name in sorted(self.expected_to_work) if self.controllers[name].supervisor.is_running]
+        def running() -> dict[str, list[str]]:
+            alive = {name for name, each in tuple(self.controllers.items()) if each.supervisor.is_running}
+            replicas = {name: sorted(alive.intersection(each)) for name, each in tuple(self.expected_to_work.items())}
+            return {name: each for name, each in replicas.items() if each}
 
         self.step("settle")
         self.settling.settle(quiet, timeout, running)
@@ -81,9 +83,9 @@ class Run(RunContext):
 
     def release(self) -> None:
         """Ends the controllers, and gives the clusters back."""
-        if self._is_closing:
+        if self.is_closing:
             return
-        self._is_closing = True
+        self.is_closing = True
         for timer in tuple(self._timers):
             timer.cancel()
             timer.join()

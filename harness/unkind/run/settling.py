@@ -28,8 +28,8 @@ class Settling:
         self.counting_down: set[str] = set()  # faults that are about to heal themselves
         self.writes_in_flight: list[Callable[[], int]] = []
 
-    def settle(self, quiet: float, timeout: float, running: Callable[[], list[str]]) -> None:
-        """`running` names the controllers that must have asked for objects."""
+    def settle(self, quiet: float, timeout: float, running: Callable[[], dict[str, list[str]]]) -> None:
+        """`running` names the running replicas of each controller that must have asked for objects."""
         begun = self._journal.now()
         obstacle: _Obstacle | None = None
 

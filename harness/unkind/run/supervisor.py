@@ -41,6 +41,8 @@ class Supervisor:
         self._unexplained: int | None = None
         self._has_forked = False
         self._is_closed = False
+        self._is_held_down = False  # by the test or a fault, until one of them starts it again
+        self.restarts_after_success = False
         self._is_exit_awaited = False
         self.on_start: list[Callable[[], None]] = []
         run.judge.alarms.append(self._alarm)
@@ -64,6 +66,7 @@ class Supervisor:
             if self._is_closed:
                 return
             self.end(graceful=False)
+            self._is_held_down = False
             life = _Life(LogPump(self.log, self._run.journal.now, lambda: self._ended(life)))
             self._record("started")
             try:
@@ -85,7 +88,27 @@ class Supervisor:
             self.start()
 
     def kill(self) -> bool:
+        self._is_held_down = True
         return self.end(graceful=False)
+
+    def stop(self) -> None:
+        self._is_held_down = True
+        self.end(graceful=True)
+
+    def resume(self) -> None:
+        """Starts it in a new pod, unless it is meant to be down."""
+        with self._lock:
+            if not self._is_held_down:
+                self.revive()
+
+    def retire(self, instance: Instance, grace: float) -> None:
+        """Ends that life because its pod is deleted. It takes no lock, as a start may be waiting for the next pod."""
+        life = self._life
+        if life and life.process is instance and life.exit_code is None and not life.is_ending:
+            life.is_ending = True
+            instance.stop(grace)
+            life.pump.join()
+            self._record("stopped", "its pod was deleted")
 
     def end(self, *, graceful: bool) -> bool:
         """Returns whether it was running."""
@@ -134,7 +157,8 @@ class Supervisor:
             return
         was_heard = any(request.controller == self._name for request in self._run.history.of(Request))
         self._has_forked = life.process.has_left_orphans()
-        if self._on_exit == "restart" and was_heard and not self._has_forked:
+        restarts = self._on_exit == "restart" or (self._on_exit == "fail" and self.restarts_after_success and not code)
+        if restarts and was_heard and not self._has_forked:
             self._run.later(_RESTART_PAUSE, lambda: self._restart_after(life))
         elif self._on_exit != "ignore" and (code or self._has_forked or not was_heard):
             self._unexplained = code
@@ -144,7 +168,7 @@ class Supervisor:
     def _restart_after(self, life: _Life) -> None:
         with self._lock:
             if self._life is life:
-                self.start()
+                self.resume()
 
     def _alarm(self) -> CheckEvent | None:
         """The built-in check that a controller does not die unasked."""

@@ -50,7 +50,9 @@ class ServedWebhook:
         self._issue_certificate()
         # To answer the apiserver is work too, though the API does not show it.
         traffic = Traffic(run.settling.delays)
-        tap = Tap(self._dial, Tasks(run.journal.fail), traffic, lambda: run.expected_to_work.discard(route.controller))
+        tap = Tap(
+            self._dial, Tasks(run.journal.fail), traffic, lambda: run.expected_to_work.pop(route.controller, None)
+        )
         address = run.background.run(tap.start())
         run.cleanup.callback(lambda: run.background.run(tap.close()))
         self._tcp = run.tcp_link(address, cluster.plane.webhook_host, traffic)
