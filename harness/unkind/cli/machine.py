@@ -12,7 +12,7 @@ from unkind.tools import catalog
 
 def tools(arguments: Namespace) -> int:
     for settings in settings_for_each_version(arguments):
-        for program in (*catalog.LOCAL_PROGRAMS, "kubectl", "kind"):
+        for program in (*catalog.LOCAL_PROGRAMS, "kubectl", "helm", "kind"):
             print(f"{program:24} {catalog.locate(program, settings.kubernetes, thorough=True)}")
     return 0
 

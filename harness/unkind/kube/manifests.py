@@ -33,15 +33,37 @@ def read_manifests(source: Source) -> list[Object]:
     raise UsageError("The list holds no Kubernetes object. Give at least one.")
 
 
+def objects_in(output: str, where: str) -> list[Object]:
+    return [obj for d in parse_documents(output, where, allow_duplicates=True) for obj in _objects(d, where)]
+
+
+def kustomization_of(path: Path) -> Path | None:
+    folder = path.parent if path.name in _KUSTOMIZATIONS else path
+    return next((folder / name for name in _KUSTOMIZATIONS if _is_file(folder / name)), None)
+
+
+def chart_of(path: Path) -> Path | None:
+    """The chart's folder or archive, if the path names a Helm chart."""
+    if _is_file(path):
+        return path.parent if path.name == "Chart.yaml" else path if path.name.endswith((".tgz", ".tar.gz")) else None
+    return path if _is_file(path / "Chart.yaml") and not kustomization_of(path) else None
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+
+
 def _documents(path: Path) -> Iterator[tuple[str, list[Any]]]:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise UsageError(f"There is no file or folder {path.absolute()}.")
-    folder = path.parent if path.name in _KUSTOMIZATIONS else path
-    if any((folder / name).is_file() for name in _KUSTOMIZATIONS):
-        where = f"(kubectl kustomize {folder})"
-        yield where, parse_documents(_kustomize(folder), where)
-    elif (path / "Chart.yaml").is_file():
-        raise UsageError(f"{path} is an unrendered Helm chart. Render it with `helm template`, and name the output.")
+    if kustomization := kustomization_of(path):
+        where = f"(kubectl kustomize {kustomization.parent})"
+        yield where, parse_documents(_kustomize(kustomization.parent), where)
+    elif chart_of(path):
+        raise UsageError(
+            f"{path} is an unrendered Helm chart. Give it to lab.install, or to a scenario's `install`."
+            " For its objects alone, apply the output of `helm template`."
+        )
     else:
         files = sorted(f for f in path.iterdir() if f.suffix in _SUFFIXES and f.is_file()) if path.is_dir() else [path]
         for file in files:

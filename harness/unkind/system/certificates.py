@@ -9,10 +9,11 @@ from typing import cast
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 _SigningKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+PrivateKey = _SigningKey | ed25519.Ed25519PrivateKey
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Authority:
             return
         self._key = key = ec.generate_private_key(ec.SECP256R1())
         self._name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "unkind")])
-        self.certificate = self._sign(self._name, key, [], is_authority=True)
+        self.certificate = self.sign(self._name, key, [], is_authority=True)
 
     def server(self, *hosts: str) -> KeyPair:
         usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
@@ -62,18 +63,19 @@ class Authority:
             serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption(),
         )
-        return KeyPair(self._sign(subject, key, extensions, is_authority=False), pem)
+        return KeyPair(self.sign(subject, key, extensions, is_authority=False), pem)
 
-    def _sign(
+    def sign(
         self,
         subject: x509.Name,
-        key: ec.EllipticCurvePrivateKey,
+        key: PrivateKey,
         extensions: list[x509.ExtensionType],
         *,
         is_authority: bool,
     ) -> bytes:
         now = datetime.now(UTC)
-        usage = x509.KeyUsage(True, False, False, False, False, is_authority, is_authority, False, False)
+        enciphers = isinstance(key, rsa.RSAPrivateKey)
+        usage = x509.KeyUsage(True, False, enciphers, False, False, is_authority, is_authority, False, False)
         builder = (
             x509.CertificateBuilder()
             .subject_name(subject)
