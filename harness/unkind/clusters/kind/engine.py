@@ -14,6 +14,12 @@ PROVIDER = "KIND_EXPERIMENTAL_PROVIDER"
 
 
 @dataclass(frozen=True)
+class LocalImage:
+    name: str  # in full: Podman puts localhost/ before a name that has no registry
+    id: str
+
+
+@dataclass(frozen=True)
 class Engine:
     name: str
 
@@ -45,3 +51,15 @@ class Engine:
         except HarnessError:
             return False
         return True
+
+    def find_image(self, image: str) -> LocalImage | None:
+        """By its tag. A digest is lost on the way into a node."""
+        if not self.has_image(image):
+            return None
+        identity, *tags = self.run(
+            "image", "inspect", "--format={{.Id}}{{range .RepoTags}} {{.}}{{end}}", image
+        ).split()
+        wanted = image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+        wanted = wanted.removeprefix("docker.io/").removeprefix("library/")  # which Docker leaves out
+        names = sorted((tag for tag in tags if f"/{tag}".endswith(f"/{wanted}")), key=len)
+        return LocalImage(names[0], identity) if names else None

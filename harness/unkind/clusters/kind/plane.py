@@ -9,7 +9,8 @@ from pathlib import Path
 
 from unkind.clusters.kind import images, node_image, ownership, readiness
 from unkind.clusters.kind.config import cluster_config
-from unkind.clusters.kind.engine import PROVIDER, Engine
+from unkind.clusters.kind.engine import PROVIDER, Engine, LocalImage
+from unkind.clusters.kind.nat import Nat
 from unkind.clusters.kind.node import NodeContainer
 from unkind.clusters.plane import CLIENT_COMPONENTS, NODE, START_TIMEOUT, ClusterSpec, ControlPlane
 from unkind.clusters.reset.baseline import Baseline
@@ -37,10 +38,13 @@ class KindPlane(ControlPlane):
         self._control = NodeContainer(engine, f"{self._claim.name}-control-plane")
         self._parked: set[str] = set()
         self._baseline = Baseline(self)
+        self._loaded: dict[str, str] = {}  # the id that each image had
+        self.nat: dict[str, Nat] = {}  # by node
 
     def boot(self) -> None:
         self._create()
         self.node_names = ownership.containers_of(self._engine, self._claim.name)
+        self.nat = {name: Nat(self.node(name)) for name in self.node_names}
         self.webhook_host = self._control.gateway()
         self.connect()
         self.await_ready()
@@ -49,6 +53,7 @@ class KindPlane(ControlPlane):
             (self.folder / name).write_text(self._control.run("cat", f"/etc/kubernetes/pki/{name}"))
         self.authority = Authority(KeyPair(*((self.folder / name).read_bytes() for name in ("ca.crt", "ca.key"))))
         readiness.await_system(self)
+        self.apiserver_addresses = self._find_apiserver()
         if self.spec.kind_config is None:  # `nodes` counts the nodes that take pods
             untainted = {"spec": {"taints": None}}
             self.connection.request("PATCH", f"/api/v1/nodes/{self._control.name}", untainted, headers=MERGE_PATCH)
@@ -56,6 +61,16 @@ class KindPlane(ControlPlane):
 
     def suits(self, spec: ClusterSpec) -> bool:
         return replace(spec, nodes=max(1, spec.nodes)) == replace(self.spec, nodes=max(1, self.spec.nodes))
+
+    def end_run(self) -> None:
+        for nat in self.nat.values():
+            nat.clear()
+
+    def lead_service(self, address: str, to: str) -> None:
+        self.nat[self._control.name].lead(address, to)
+
+    def node(self, name: str) -> NodeContainer:
+        return NodeContainer(self._engine, name)
 
     def observe(self, change: Change, obj: Object) -> None:
         self._baseline.observe(change)
@@ -107,9 +122,17 @@ class KindPlane(ControlPlane):
         finally:
             archive.unlink(missing_ok=True)
 
+    def share_image(self, image: str) -> LocalImage | None:
+        """Loads it if the engine has it, unless the nodes have that very image already."""
+        found = self._engine.find_image(image)
+        if found and self._loaded.get(found.name) != found.id:
+            self.load_image(found.name)
+            self._loaded[found.name] = found.id
+        return found
+
     def save_logs(self, folder: Path) -> None:
         for name in self.node_names:
-            NodeContainer(self._engine, name).save_logs(folder / name)
+            self.node(name).save_logs(folder / name)
 
     def keep(self) -> str:
         for component in sorted(self._parked):
@@ -145,8 +168,14 @@ class KindPlane(ControlPlane):
                 raise HarnessError(f"kind cannot pull {image}; {images.how_to_build(kubernetes)}.\n{error}") from None
             raise
 
+    def _find_apiserver(self) -> list[str]:
+        """As pods can reach it: by its Service, or on its node."""
+        service = self.client.get("service/kubernetes", "default")["spec"]["clusterIP"]
+        behind = self.client.get("endpointslice/kubernetes", "default")
+        return [f"{service}:443", f"{behind['endpoints'][0]['addresses'][0]}:{behind['ports'][0]['port']}"]
+
     def _node(self, part: str) -> NodeContainer | None:
-        return NodeContainer(self._engine, part.removeprefix(NODE)) if part.startswith(NODE) else None
+        return self.node(part.removeprefix(NODE)) if part.startswith(NODE) else None
 
     def _kind(self, *arguments: str | Path) -> None:
         command = [self._program, *arguments, f"--name={self._claim.name}"]
