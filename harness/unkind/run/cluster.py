@@ -46,6 +46,12 @@ class RecordedCluster:
             raise UsageError(f"A fault has taken the apiserver of {self.name} down, for the test too. Heal it first.")
         return self._client
 
+    def install_definitions(self, crds: list[Object]) -> None:
+        """Returns once they are all served."""
+        for crd in crds:
+            self._run.step(f"apply customresourcedefinition/{crd['metadata']['name']} on {self.name}")
+            self.client.apply(crd, None)
+
     def record(self, resource: Resource) -> None:
         self._run.background.run(self.recorder.record(resource))
 
