@@ -53,14 +53,14 @@ def gated(workload: Object, container: str, gateway: str, env: Mapping[str, str]
     if node := spec.pop("nodeName", None):  # which a gate forbids
         spec["nodeSelector"] = {**(spec.get("nodeSelector") or {}), "kubernetes.io/hostname": node}
     for each in _containers(spec):
-        added = env if each["name"] == container else {}
-        replaced = {_HOST_VARIABLE, _PORT_VARIABLE, *added}
-        own = each.get("env") or []
+        own = [entry for entry in each.get("env") or [] if entry["name"] not in (_HOST_VARIABLE, _PORT_VARIABLE)]
+        added = {name: {"name": name, "value": value} for name, value in env.items() if each["name"] == container}
+        named = {entry["name"] for entry in own}
         each["env"] = [
             {"name": _HOST_VARIABLE, "value": gateway},
             {"name": _PORT_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": f"metadata.annotations['{PORT}']"}}},
-            *({"name": name, "value": value} for name, value in added.items()),
-            *(variable for variable in own if variable["name"] not in replaced),
+            *(added.get(entry["name"], entry) for entry in own),  # in place, since $(NAME) looks only backwards
+            *(entry for name, entry in added.items() if name not in named),
         ]
     return workload
 
