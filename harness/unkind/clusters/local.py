@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from unkind.clusters import egress
 from unkind.clusters.collector import OwnerWatch
 from unkind.clusters.plane import (
     APISERVER,
@@ -35,6 +36,7 @@ from unkind.tools import catalog
 # A socket in the cluster's private folder, which no other user can reach. Relative, to fit any TMPDIR.
 _ETCD_SOCKET = "etcd.sock:0"
 _PEER_URL = "unix://peer.sock:0"
+_FRONT_PROXY = "front-proxy-client"  # who the apiserver is to an aggregated API
 _ENVIRONMENT = {"GOGC": "400"}
 _ROOM_NEEDED = 150 * MIB  # etcd begins by allocating two files of 64 MB
 
@@ -47,6 +49,7 @@ class LocalPlane(ControlPlane):
         super().__init__(spec, folder, background)
         self._port = Port()
         self._baseline = Baseline(self)
+        self._egress = egress.Egress(folder)
         self._processes: dict[str, Process] = {}
         self._lock = threading.RLock()
         self._log_offsets: dict[str, int] = {}
@@ -59,6 +62,7 @@ class LocalPlane(ControlPlane):
         self._launch(ETCD)
         # An apiserver that finds no socket backs off for a second.
         poll(self._etcd_listens, START_TIMEOUT, lambda: f"etcd did not start:\n{log_tail(self._log(ETCD))}")
+        self.background.run(self._egress.start())
         self._launch(APISERVER)
         self.connect()
         self.await_ready()
@@ -76,9 +80,13 @@ class LocalPlane(ControlPlane):
         self.node_names = self.background.run(self._fleet.start(spec.nodes, spec.capacity))
 
     def end_run(self) -> None:
+        self.background.run(self._egress.forget())
         if self._fleet:
             fleet, self._fleet = self._fleet, None
             self.background.run(fleet.close())
+
+    def lead_service(self, address: str, to: str) -> None:
+        self.background.run(self._egress.lead(address, to))
 
     def observe(self, change: Change, obj: Object) -> None:
         self._baseline.observe(change)
@@ -114,6 +122,7 @@ class LocalPlane(ControlPlane):
             process.send(signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def check(self) -> None:
+        self._egress.check()
         with self._lock:
             for part, process in sorted(self._processes.items(), key=lambda item: item[0] != ETCD):
                 if process.exit_code is not None:
@@ -131,6 +140,7 @@ class LocalPlane(ControlPlane):
         self._baseline.close()
         for part in reversed(list(self._processes)):
             self.kill(part)
+        self.background.run(self._egress.close())
         if hasattr(self, "connection"):
             self.connection.close()
         self._port.release()
@@ -170,6 +180,10 @@ class LocalPlane(ControlPlane):
         (self.folder / "ca.crt").write_bytes(authority.certificate)
         authority.server(LOOPBACK, "localhost").save(self.folder, "apiserver")
         authority.client("service-accounts").save(self.folder, "sa")
+        # Whoever this one signs for may speak for any user, so it is not the cluster's own.
+        front = Authority()
+        (self.folder / "front-proxy-ca.crt").write_bytes(front.certificate)
+        front.client(_FRONT_PROXY).save(self.folder, _FRONT_PROXY)
         admin = authority.client("unkind", "system:masters")
         write_kubeconfig(self.kubeconfig, f"https://{self._port.address}", authority.certificate, admin)
 
@@ -207,7 +221,16 @@ class LocalPlane(ControlPlane):
             "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
             "--service-account-key-file=sa.key",
             "--service-account-signing-key-file=sa.key",
-            "--service-cluster-ip-range=10.96.0.0/16",
+            f"--service-cluster-ip-range={egress.SERVICE_NETWORK}",
+            f"--egress-selector-config-file={egress.CONFIGURATION}",
+            "--kubelet-preferred-address-types=InternalIP,ExternalIP",  # it would look a node's name up by itself
+            "--requestheader-client-ca-file=front-proxy-ca.crt",
+            f"--requestheader-allowed-names={_FRONT_PROXY}",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+            f"--proxy-client-cert-file={_FRONT_PROXY}.crt",
+            f"--proxy-client-key-file={_FRONT_PROXY}.key",
             "--allow-privileged=true",
             *self.spec.gate_flags,
         ]
