@@ -1,4 +1,4 @@
-"""The test's handle on a controller's admission webhook."""
+"""The test's handle on a controller's admission and conversion webhooks."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class Webhook:
         self.cert_dir: Path = served.cert_dir
 
     def register(self, *sources: Source, within: Duration = "30s") -> None:
-        """Applies webhook configurations, pointed at this webhook, and waits until the apiserver uses them."""
+        """Applies webhook configurations and converting CRDs, pointed here, and waits until the apiserver uses them."""
         self._served.register(sources, seconds(within))
 
     def inject(self, fault: Fault, name: str | None = None) -> Injection:

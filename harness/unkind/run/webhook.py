@@ -1,28 +1,27 @@
-"""A controller's admission webhook, which the apiserver reaches through Toxiproxy."""
+"""A controller's admission and conversion webhooks, which the apiserver reaches through Toxiproxy."""
 
 import base64
 import copy
-import secrets
 import socket
 import tempfile
 import time
 from pathlib import Path
 
 from unkind.faults.target import Sort, Target
+from unkind.kube.client import in_apply_order
 from unkind.kube.manifests import Source, read_manifests
-from unkind.model.errors import ApiError, Inconclusive, UsageError
+from unkind.model.errors import Inconclusive, UsageError
 from unkind.model.objects import Object
 from unkind.proxy.route import Route
 from unkind.proxy.tap import Tap
 from unkind.proxy.tunnel import Traffic
+from unkind.run.callouts import CONFIGURATIONS, DEFINITION, await_use, webhooks_of
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
 from unkind.run.targets import WEBHOOK
 from unkind.runners.runner import Runner
-from unkind.system.background import Tasks, poll
+from unkind.system.background import Tasks
 from unkind.system.ports import LOOPBACK, Port, is_listening
-
-_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 
 
 class ServedWebhook:
@@ -51,7 +50,7 @@ class ServedWebhook:
         # To answer the apiserver is work too, though the API does not show it.
         traffic = Traffic(run.settling.delays)
         tap = Tap(
-            self._dial, Tasks(run.journal.fail), traffic, lambda: run.expected_to_work.pop(route.controller, None)
+            self._dial, Tasks(run.journal.fail), traffic, lambda _: run.expected_to_work.pop(route.controller, None)
         )
         address = run.background.run(tap.start())
         run.cleanup.callback(lambda: run.background.run(tap.close()))
@@ -60,17 +59,21 @@ class ServedWebhook:
 
     def register(self, sources: tuple[Source, ...], timeout: float) -> None:
         objects = [obj for source in sources for obj in read_manifests(source)]
-        configurations = [copy.deepcopy(obj) for obj in objects if obj["kind"] in _KINDS]
-        if not configurations:
-            raise UsageError(f"There is nothing to register: expected a {' or a '.join(_KINDS)}.")
+        callers = [copy.deepcopy(obj) for obj in objects if obj["kind"] in CONFIGURATIONS or webhooks_of(obj)]
+        if not callers:
+            raise UsageError(
+                f"There is nothing to register: expected a {', a '.join(CONFIGURATIONS)}, "
+                "or a CRD whose conversion strategy is Webhook."
+            )
         self._await_listening(timeout)
-        for configuration in configurations:
-            for webhook in configuration.get("webhooks", []):
+        for caller in in_apply_order(callers):
+            for webhook in webhooks_of(caller):
                 webhook["clientConfig"] = self._client_config(webhook.get("clientConfig") or {})
-            self._run.step(f"register the webhook {configuration['metadata']['name']} on {self._cluster.name}")
-            self._cluster.client.apply(configuration, None)
-        for kind in dict.fromkeys(configuration["kind"] for configuration in configurations):
-            self._await_use(kind)
+                if caller["kind"] == DEFINITION:
+                    webhook["clientConfig"]["service"] = None  # whoever applied the CRD before
+            self._run.step(f"register the webhook {caller['metadata']['name']} on {self._cluster.name}")
+            self._cluster.client.apply(caller, None)
+        await_use(self._cluster.client, callers)
 
     async def _dial(self) -> socket.socket:
         return await self._runner.dial(self.port)
@@ -105,38 +108,3 @@ class ServedWebhook:
                     f"Controller '{self._controller}' did not listen on {LOOPBACK}:{self.port} within {timeout:g}s. "
                     "Start it first, and have it serve on $UNKIND_WEBHOOK_PORT."
                 )
-
-    def _await_use(self, kind: str) -> None:
-        """The apiserver learns of configurations in order, so once it obeys a later one, it knows ours."""
-        name, client = f"0-unkind-probe-{secrets.token_hex(4)}", self._cluster.client
-        probe = {
-            "name": f"{name}.unkind.test",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            # There is no such Service, so the call fails without any traffic, which is all that is needed.
-            "clientConfig": {"service": {"namespace": "default", "name": name}},
-            "objectSelector": {"matchLabels": {name: "true"}},
-            "rules": [
-                {
-                    "apiGroups": [""],
-                    "apiVersions": ["v1"],
-                    "operations": ["CREATE"],
-                    "resources": ["configmaps"],
-                }
-            ],
-        }
-        path = client.discovery.named(kind).path()
-
-        def is_obeyed() -> bool:
-            bait = {"metadata": {"name": name, "labels": {name: "true"}}}
-            try:
-                client.connection.request("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", bait)
-            except ApiError as error:
-                return "webhook" in str(error)
-            return False
-
-        client.connection.request("POST", path, {"metadata": {"name": name}, "webhooks": [probe]})
-        try:
-            poll(is_obeyed, 30, lambda: f"The apiserver did not take up a new {kind} within 30s.")
-        finally:
-            client.connection.request("DELETE", f"{path}/{name}")
