@@ -13,7 +13,7 @@ from unkind.runners.runner import Access
 from unkind.system.ports import LOOPBACK, connect
 from unkind.system.process import Process, find_program
 
-_IN_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER")
+_WAYS_TO_A_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER", "KUBECONFIG")
 
 
 @dataclass
@@ -29,9 +29,12 @@ class HostRunner:
             raise UsageError(f"The controller's working directory {self.cwd} does not exist.")
         if "KUBECONFIG" in self.env:
             raise UsageError("unkind sets KUBECONFIG itself, to lead through the proxy. Remove it from env.")
+        self.program()
+
+    def program(self) -> str:
         program = self.command[0]
-        if find_program(program, self.cwd, self.env.get("PATH", search_path())):
-            return
+        if path := find_program(program, self.cwd, self.env.get("PATH", search_path())):
+            return path
         if not (self.cwd / program).is_file():
             where = f"in {self.cwd}" if os.sep in program else "on PATH"
             raise UsageError(f"The controller's program '{program}' is not {where}. Build it, or correct the path.")
@@ -40,7 +43,7 @@ class HostRunner:
 
     def start(self, access: Access, output: int) -> Process:
         environment = self._environment(access.kubeconfig)
-        command = [_expand(word, environment) for word in self.command]
+        command = [expand(word, environment) for word in self.command]
         return Process(command, output=output, env=environment, cwd=self.cwd)
 
     async def dial(self, port: int) -> socket.socket:
@@ -50,17 +53,19 @@ class HostRunner:
     def close(self) -> None: ...
 
     def _environment(self, kubeconfig: Path) -> dict[str, str]:
-        inherited = {key: value for key, value in os.environ.items() if key not in _IN_CLUSTER}
-        direct = ",".join(filter(None, ["127.0.0.1,localhost", inherited.get("no_proxy") or inherited.get("NO_PROXY")]))
-        ours = {
-            "KUBECONFIG": str(kubeconfig),
-            "HOME": str(_home_for(kubeconfig)),
-            "PATH": search_path(),
-            "NO_PROXY": direct,
-            "no_proxy": direct,
-            "PYTHONUNBUFFERED": "1",
-        }
-        return inherited | ours | {key: _expand(value, inherited | ours | self.env) for key, value in self.env.items()}
+        home = home_without_kube(kubeconfig.parent)
+        if not (home / ".kube").exists():  # for a program that ignores KUBECONFIG
+            (home / ".kube").mkdir()
+            (home / ".kube" / "config").symlink_to(kubeconfig)
+        ours = inherited_environment(home) | {"KUBECONFIG": str(kubeconfig)}
+        return ours | {key: expand(value, ours | self.env) for key, value in self.env.items()}
+
+
+def inherited_environment(home: Path) -> dict[str, str]:
+    inherited = {key: value for key, value in os.environ.items() if key not in _WAYS_TO_A_CLUSTER}
+    direct = ",".join(filter(None, ["127.0.0.1,localhost", inherited.get("no_proxy") or inherited.get("NO_PROXY")]))
+    ours = {"HOME": str(home), "PATH": search_path(), "NO_PROXY": direct, "no_proxy": direct, "PYTHONUNBUFFERED": "1"}
+    return inherited | ours
 
 
 def search_path() -> str:
@@ -70,17 +75,16 @@ def search_path() -> str:
     return path if sys.prefix == sys.base_prefix or own in path.split(os.pathsep) else own + os.pathsep + path
 
 
-def _expand(word: str, environment: dict[str, str]) -> str:
+def expand(word: str, environment: dict[str, str]) -> str:
     """$(NAME), as in a pod's command. An unknown name stays as it is."""
     return re.sub(r"\$\((\w+)\)", lambda found: environment.get(found[1], found[0]), word)
 
 
-def _home_for(kubeconfig: Path) -> Path:
-    """The user's home but for ~/.kube, so that a program which ignores KUBECONFIG cannot reach their cluster."""
-    home = kubeconfig.parent / "home"
+def home_without_kube(folder: Path) -> Path:
+    """The user's home but for ~/.kube, so that a program cannot reach their cluster."""
+    home = folder / "home"
     if not home.exists():
-        (home / ".kube").mkdir(parents=True)
-        (home / ".kube" / "config").symlink_to(kubeconfig)
+        home.mkdir()
         with contextlib.suppress(OSError, RuntimeError):  # there may be no home
             for entry in Path.home().iterdir():
                 if entry.name != ".kube":
