@@ -37,6 +37,7 @@ def seconds_to_a_cluster(shared: SharedResources, folder: Path) -> float:
     with another_lab(shared, folder) as lab:
         began = time.perf_counter()
         kube = lab.cluster()
+        assert kube.nodes  # the first use waits until it is ready
         waited = time.perf_counter() - began
         kube.apply(_DEPLOYMENT, configmap("settings"))
         kube.eventually("deployment/web", ".status.readyReplicas", equals=2)

@@ -44,7 +44,8 @@ def figures() -> Iterator[Figure]:
         another_lab(shared, Path(folder)) as lab,
         ProcessPoolExecutor(1, get_context("spawn")) as process,
     ):
-        direct = shared.pool.acquire(ClusterSpec("local", catalog.DEFAULT_KUBERNETES), print).kubeconfig
+        booking = shared.pool.book(ClusterSpec("local", catalog.DEFAULT_KUBERNETES))
+        direct = shared.pool.take(booking, print, []).kubeconfig
         sides = (direct, lab.controller(["true"], lab.cluster(), start=False).kubeconfig)
         # The sides take turns, so that a busy spell slows both.
         timings = [

@@ -158,4 +158,4 @@ def test_unexpected_refusal_of_the_reset_is_an_error(next_lab, monkeypatch):
         lab.cluster().apply(thing("v1", "ConfigMap", "stuck", finalizers=["test.unkind.dev/never"]))
     monkeypatch.setattr(sweeper, "MERGE_PATCH", {"Content-Type": "text/plain"})
     with pytest.raises(HarnessError, match=r"reset of a used cluster failed: PATCH .*/stuck .* 415"), next_lab() as lab:
-        lab.cluster()
+        lab.cluster().list("pods")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from unkind.clusters.definitions import Definitions
 from unkind.kube.client import Client
 from unkind.kube.connection import Connection, Unreachable
 from unkind.kube.discovery import Discovery, Resource
@@ -73,6 +74,7 @@ class ControlPlane(ABC):
         self.spec, self.folder, self.background = spec, folder, background
         self.kubeconfig = folder / "kubeconfig"
         self.node_names: list[str] = []
+        self.definitions = Definitions()
 
     @abstractmethod
     def boot(self) -> None: ...
@@ -95,7 +97,7 @@ class ControlPlane(ABC):
 
     @abstractmethod
     def reset(self) -> str | None:
-        """Undoes a run. Returns what could not be undone, if anything."""
+        """Undoes a run, but for its `definitions`. Returns what could not be undone, if anything."""
 
     def suits(self, spec: ClusterSpec) -> bool:
         return spec == self.spec

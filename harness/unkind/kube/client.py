@@ -1,5 +1,6 @@
 """The test's own reads and writes, for any kind."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,7 +13,9 @@ from unkind.system.background import poll
 
 CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
+_MERGE = {"fieldManager": MERGER, "fieldValidation": "Strict"}
 _NEEDED_FIRST = ("CustomResourceDefinition", "Namespace")
+_BETWEEN_READS = 0.5  # of a whole CRD, which may run to megabytes
 T = TypeVar("T")
 
 
@@ -69,13 +72,19 @@ class Client:
         current = self.find(path)
         stored = None if needs_merging(body, current) else self._apply_on_server(path, body)
         if stored is None:
-            query = {"fieldManager": MERGER, "fieldValidation": "Strict"}
             if current is None:
-                stored = self.connection.request("POST", resource.path(namespace), without_nulls(body), query=query)
+                stored = self.connection.request("POST", resource.path(namespace), without_nulls(body), query=_MERGE)
             else:
                 patch = merge_patch(body, current)
-                stored = self.connection.request("PATCH", path, patch, query=query, headers=MERGE_PATCH)
+                stored = self.connection.request("PATCH", path, patch, query=_MERGE, headers=MERGE_PATCH)
         return self._written(resource, stored, is_new=current is None)
+
+    def apply_absent(self, obj: Object) -> Object:
+        """A cheaper `apply` for what is known not to exist. It does not wait for a CRD to be served."""
+        resource, namespace, body = self._prepare(obj, None)
+        stored = self.connection.request("POST", resource.path(namespace), without_nulls(body), query=_MERGE)
+        self.on_created(resource, stored)
+        return stored
 
     def create(self, obj: Object, namespace: str | None) -> Object:
         resource, namespace, body = self._prepare(obj, namespace)
@@ -120,6 +129,31 @@ class Client:
             lambda: f"Namespace {namespace} got no default ServiceAccount. Is kube-controller-manager running?",
         )
 
+    def await_served(self, crds: list[Object], *, are_new: bool) -> None:
+        waiting = {crd["metadata"]["name"]: served_versions(crd) for crd in crds}
+        next_read = time.monotonic() + _BETWEEN_READS * are_new
+
+        def are_served() -> bool:
+            nonlocal next_read
+            if time.monotonic() >= next_read:
+                for name in waiting:
+                    self._verify_names(name)
+                next_read = time.monotonic() + _BETWEEN_READS
+            self.discovery.refresh()
+            for name, versions in list(waiting.items()):
+                if {resource.version for resource in self.discovery.versions(name)} == versions:
+                    del waiting[name]
+            return not waiting
+
+        limit = 30 * len(crds)
+        poll(are_served, limit, lambda: f"The apiserver did not begin to serve the CRD {min(waiting)} within {limit}s.")
+
+    def _verify_names(self, crd: str) -> None:
+        current = self.connection.request("GET", self.discovery.preferred[CRDS].path(name=crd))
+        for condition in current["status"].get("conditions") or []:
+            if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
+                raise UsageError(f"The CRD {crd} cannot be served: {condition['message']}. Rename it.")
+
     def _in_a_readable_version(self, reference: str, resource: Resource, use: Callable[[Resource], T]) -> T:
         """While conversion is down, a name without a version means the stored one, as it does to the recorder."""
         try:
@@ -161,18 +195,5 @@ class Client:
         if is_new:
             self.on_created(resource, stored)
         if resource.name == CRDS:
-            self._await_served(resource, stored)
+            self.await_served([stored], are_new=is_new)
         return stored
-
-    def _await_served(self, definitions: Resource, crd: Object) -> None:
-        name = crd["metadata"]["name"]
-
-        def is_served() -> bool:
-            current = self.connection.request("GET", definitions.path(name=name))
-            for condition in current["status"].get("conditions") or []:
-                if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
-                    raise UsageError(f"The CRD {name} cannot be served: {condition['message']}. Rename it.")
-            self.discovery.refresh()
-            return {resource.version for resource in self.discovery.versions(name)} == served_versions(crd)
-
-        poll(is_served, 30, lambda: f"The apiserver did not begin to serve the CRD {name} within 30s.")

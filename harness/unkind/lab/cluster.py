@@ -1,6 +1,7 @@
 """The test's handle on a cluster."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -36,12 +37,21 @@ class Cluster:
 
     def __init__(self, run: Run, name: str) -> None:
         self._run, self._recorded = run, run.clusters[name]
-        self._witness, plane = LiveWitness(self._recorded), self._recorded.plane
+        self._witness = LiveWitness(self._recorded)
         self.name: str = name
-        self.backend: str = plane.backend
-        self.version: str = plane.version
-        self.kubeconfig: Path = plane.kubeconfig
-        self.nodes: list[str] = list(plane.node_names)
+        self.backend: str = self._recorded.backend
+
+    @cached_property
+    def version(self) -> str:
+        return self._recorded.version
+
+    @cached_property
+    def kubeconfig(self) -> Path:
+        return self._recorded.plane.kubeconfig
+
+    @cached_property
+    def nodes(self) -> list[str]:
+        return list(self._recorded.plane.node_names)
 
     def apply(self, *sources: Source, namespace: str | None = None) -> list[Object]:
         """Creates or updates the objects in dicts, files and folders, and returns them as stored."""

@@ -45,7 +45,7 @@ class Lab:
         real_kubelet: bool = False,
         kind_config: str | os.PathLike[str] | None = None,
     ) -> Cluster:
-        """A clean cluster.
+        """A clean cluster. It starts in the background, beside any others, and its first use waits for it.
 
         `capacity` replaces what each node offers of a resource, and so needs simulated nodes. With `real_kubelet`,
         the test is skipped where nodes are simulated. `kind_config` is your own file for the kind back end.
@@ -66,10 +66,11 @@ class Lab:
             feature_gates=tuple(sorted((feature_gates or {}).items())),
             capacity={resource: str(amount) for resource, amount in (capacity or {}).items()},
         )
-        running = self._run.add_cluster(name, spec).plane.version
-        if kubernetes and not f"{running}.".startswith(f"{kubernetes.strip().removeprefix('v')}."):
+        # Only a boot can tell whether these arguments are good.
+        cluster = self._run.add_cluster(name, spec, await_boot=bool(kubernetes or feature_gates or kind_config))
+        if kubernetes and not f"{cluster.version}.".startswith(f"{kubernetes.strip().removeprefix('v')}."):
             raise UsageError(
-                f"The test asks for Kubernetes {kubernetes}, but {running} runs. "
+                f"The test asks for Kubernetes {kubernetes}, but {cluster.version} runs. "
                 "Unset UNKIND_BIN_DIR and UNKIND_KUBE_APISERVER, or take the image out of the kind configuration."
             )
         return Cluster(self._run, name)

@@ -103,6 +103,11 @@ class Recorder:
             await self.record(self._discovery.preferred[name])
         return self._discovery.spellings_of(name)
 
+    async def follow_definition(self, crd: Object) -> None:
+        """Records the objects of a served CRD, as it does for one that it has seen being made."""
+        self._crds.setdefault(crd["metadata"]["name"], crd["spec"])
+        await self.notice(crd["metadata"]["name"])
+
     def created(self, name: str, obj: Object) -> None:
         """A controller made an object: a drain must wait for it, even if it is gone again by then."""
         for stream in self._streams_of(name):

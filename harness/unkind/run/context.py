@@ -30,6 +30,7 @@ class RunContext:
         self.judge = Judge(self.journal, self._started_and_idle)
         self.settling = Settling(self.journal, self.judge)
         self.targets = Targets()
+        self.preparing = threading.RLock()  # held while a cluster is made ready
         self.before_verdict = contextlib.ExitStack()
         self.first_cleanup = contextlib.ExitStack()  # the controllers, before they can see anything go
         self.cleanup = contextlib.ExitStack()  # what stands on the clusters

@@ -8,10 +8,11 @@ from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
 
 
-def add_parts(run: RunContext, cluster: RecordedCluster) -> None:
+def add_parts(run: RunContext, cluster: RecordedCluster, *, is_first: bool) -> None:
     nodes = [NODE + node for node in cluster.plane.node_names]
     for part in (APISERVER, ETCD, *nodes) if cluster.plane.is_ours else ():
-        aliases = [part, *[f"{cluster.name}/node", "node"] * ([part] == nodes)]
+        names = [part, *["node"] * ([part] == nodes)]
+        aliases = [f"{cluster.name}/{name}" for name in names] + names * is_first
         run.targets.add(Target(f"{cluster.name}/{part}", Sort.PART, cluster, process=_Part(cluster, part)), *aliases)
 
 

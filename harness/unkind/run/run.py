@@ -1,5 +1,6 @@
 """The life of one run: its clusters and controllers, its verdict and its end."""
 
+import functools
 import shutil
 from pathlib import Path
 
@@ -27,10 +28,22 @@ class Run(RunContext):
         self.controllers: dict[str, ManagedController] = {}
         self._findings: list[Finding] = []
         self._is_closed = False
+        self.targets.add_the_rest = self._ready_clusters
 
-    def add_cluster(self, name: str, spec: ClusterSpec) -> RecordedCluster:
-        cluster = self.clusters[name] = RecordedCluster(self, name, spec)
-        add_parts(self, cluster)
+    def add_cluster(self, name: str, spec: ClusterSpec, *, await_boot: bool = False) -> RecordedCluster:
+        """Unless it is told to wait, a boot that fails is raised by the first use, or else in the verdict."""
+        cluster = RecordedCluster(self, name, spec, tuple(self.clusters.values()))
+        cluster.on_ready = functools.partial(add_parts, self, cluster, is_first=not self.clusters)
+        cluster.before_first_use = functools.partial(self._ready_clusters, but_for_installs=True)
+        try:
+            if not cluster.is_ours:
+                cluster.make_ready()
+            elif await_boot:
+                cluster.await_boot()
+        except BaseException:
+            cluster.cancel()
+            raise
+        self.clusters[name] = cluster
         return cluster
 
     def component(self, cluster: RecordedCluster, component: str) -> ManagedController:
@@ -108,9 +121,19 @@ class Run(RunContext):
             shutil.rmtree(self.private, ignore_errors=True)
             self._write_results()
 
+    def _ready_clusters(self, *, but_for_installs: bool = False) -> None:
+        """All at one time, or a cluster's start could fall into a span that the test is timing."""
+        for cluster in tuple(self.clusters.values()):
+            if not (but_for_installs and cluster.may_reuse_definitions):
+                cluster.make_ready()
+
     def _conclude(self, *, ran_to_the_end: bool) -> list[Finding]:
         findings: list[Finding] = []
         try:
+            if ran_to_the_end:
+                self._ready_clusters()
+            for cluster in self.clusters.values():
+                cluster.raise_known_failure()
             self.judge.check_harness()
             if ran_to_the_end:
                 try:

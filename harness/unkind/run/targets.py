@@ -26,8 +26,11 @@ class Targets:
     def __init__(self) -> None:
         self._known: dict[str, Target] = {}
         self._awaited: list[tuple[str, Callable[[Target], None]]] = []
+        self.add_the_rest: Callable[[], None] = lambda: None  # a cluster has no parts until it is ready
 
     def __getitem__(self, name: str) -> Target:
+        if name not in self._known:
+            self.add_the_rest()
         return self._known[name]
 
     def add(self, target: Target, *aliases: str) -> Target:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from unkind.model.errors import HarnessError
+from unkind.system.errand import give_way
 
 T = TypeVar("T")
 
@@ -82,6 +83,7 @@ def poll(probe: Callable[[], T | None], timeout: float, complaint: Callable[[], 
     """The probe's first true result. For set-up steps that announce themselves by no event."""
     started = time.monotonic()
     while not (result := probe()):
+        give_way()
         waited = time.monotonic() - started
         if waited > timeout:
             raise HarnessError(complaint())

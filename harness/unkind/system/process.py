@@ -10,11 +10,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 from unkind.model.errors import HarnessError
+from unkind.system.errand import give_way
 
 Command = Sequence[str | Path]
 _GUARD = Path(__file__).with_name("guard.py")
@@ -119,7 +121,9 @@ def run(
             command, output=output, errors=errors, stdin=stdin, env=env, cwd=cwd, spare_daemons=spare_daemons
         )
         try:
-            code = process.wait(timeout)
+            deadline = time.monotonic() + timeout
+            while (code := process.wait(min(0.25, timeout))) is None and time.monotonic() < deadline:
+                give_way()
         finally:
             process.kill()
         output.seek(0)

@@ -8,7 +8,8 @@ from unkind.clusters.plane import START_TIMEOUT, ControlPlane, ResetRefused
 from unkind.clusters.refusals import is_malformed
 from unkind.clusters.reset import marks
 from unkind.clusters.reset.caches import Caches
-from unkind.clusters.reset.sweeper import Inventory, Key, Sweeper
+from unkind.clusters.reset.sweeper import API_SERVICES, Inventory, Key, Sweeper
+from unkind.kube.client import CRDS, served_versions
 from unkind.kube.connection import METADATA_ONLY, Unreachable
 from unkind.model.errors import ApiError
 from unkind.model.events import Change
@@ -78,15 +79,18 @@ class Baseline:
         assert self._caches
         deadline, swept = time.monotonic() + _TIMEOUT, set[str]()
         async with contextlib.aclosing(Sweeper(self._plane)) as sweeper:
+            await sweeper.clear_the_way(self._first)
+            self._plane.definitions.spare(list(sweeper.crds.values()))
+            staying = self._first.keys() | self._spared()
             present = await sweeper.inventory()
-            while extra := {key: found for key, found in present.items() if key not in self._first}:
+            while extra := {key: found for key, found in present.items() if key not in staying}:
                 if time.monotonic() > deadline:
                     return f"{_name(next(iter(extra)))} could not be deleted. {sweeper.refusal}".strip()
                 swept.update(key[0] for key in extra)
                 await sweeper.remove(list(extra.values()))
                 # Look at everything again only once the known leftovers are gone.
                 present = await sweeper.inventory({resource for resource, _ in extra.values()})
-                if present.keys() <= self._first.keys():
+                if present.keys() <= staying:
                     present = await sweeper.inventory()
                 else:
                     await asyncio.sleep(0.01)
@@ -97,6 +101,12 @@ class Baseline:
                 elif revision_of(present[key][1]) != revision_of(first) and not await self._is_same(key, sweeper):
                     return f"{_name(key)} was changed"
         return await self._caches.flush(swept)
+
+    def _spared(self) -> set[Key]:
+        """The CRDs, and the APIServices that the apiserver keeps for them."""
+        crds = self._plane.definitions.spared
+        services = {f"{version}.{crd['spec']['group']}" for crd in crds.values() for version in served_versions(crd)}
+        return {(CRDS, "", name) for name in crds} | {(API_SERVICES, "", name) for name in services}
 
     async def _is_same(self, key: Key, sweeper: Sweeper) -> bool:
         resource, first = self._first[key]
@@ -113,10 +123,11 @@ class Baseline:
 
     def _await_discovery(self) -> str | None:
         discovery, deadline = self._plane.discovery, time.monotonic() + _CATCH_UP
+        wanted = self._served | self._plane.definitions.spared.keys()
         discovery.refresh()
-        while different := self._served.symmetric_difference(discovery.preferred):
+        while different := wanted.symmetric_difference(discovery.preferred):
             if time.monotonic() > deadline:
-                return f"{min(different)} is {'no longer' if min(different) in self._served else 'still'} served"
+                return f"{min(different)} is {'no longer' if min(different) in wanted else 'still'} served"
             time.sleep(0.01)
             discovery.refresh()
         return None

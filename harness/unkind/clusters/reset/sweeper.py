@@ -1,11 +1,12 @@
 """Lists all that a cluster holds, and deletes what it is given whatever stands in the way."""
 
 import asyncio
+from collections.abc import Container
 
 from unkind.clusters.plane import ControlPlane
 from unkind.clusters.refusals import is_malformed
 from unkind.kube.client import CRDS
-from unkind.kube.connection import MERGE_PATCH, METADATA_ONLY
+from unkind.kube.connection import MERGE_PATCH, METADATA_ONLY, encode
 from unkind.kube.discovery import Resource
 from unkind.kube.streaming import AsyncClient
 from unkind.model.errors import ApiError
@@ -16,6 +17,9 @@ Inventory = dict[Key, tuple[Resource, Object]]
 
 # These get in the way of the clean-up itself, so they go first.
 _GATEKEEPERS = ("admissionregistration.k8s.io", "apiregistration.k8s.io")
+API_SERVICES = "apiservices.apiregistration.k8s.io"
+_LARGE = 50_000  # bytes
+_ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 
 
 class Sweeper:
@@ -24,13 +28,33 @@ class Sweeper:
         self._client = AsyncClient(plane.connection)
         self._slots = asyncio.Semaphore(4)  # each connection costs a TLS handshake
         self.refusal = ""  # the latest
+        self.crds: dict[str, Object] = {}
+        self._cut_off: set[str] = set()  # the names of deleted APIServices, which discovery may still list
 
     async def aclose(self) -> None:
         await self._client.close()
 
+    async def clear_the_way(self, own: Container[Key]) -> None:
+        """The servers of a run's webhooks and aggregated APIs have ended with it, so nothing may depend on them."""
+        served = self._plane.discovery.preferred
+        kinds = {r for r in served.values() if r.plural.endswith("webhookconfigurations") and r.group in _GATEKEEPERS}
+        present = await self.inventory({*kinds, served[API_SERVICES], served[CRDS]}, whole=True)
+        self.crds = {key[2]: obj for key, (_, obj) in present.items() if key[0] == CRDS}
+        dead = [
+            (resource, obj)
+            for key, (resource, obj) in present.items()
+            if key not in own and (resource in kinds or (key[0] == API_SERVICES and obj["spec"].get("service")))
+        ]
+        self._cut_off = {obj["metadata"]["name"] for resource, obj in dead if resource.name == API_SERVICES}
+        await self.remove(dead)
+
     async def inventory(self, resources: set[Resource] | None = None, *, whole: bool = False) -> Inventory:
-        served = self._plane.discovery.preferred.values()
-        kinds = resources or [r for r in served if {"list", "delete"} <= r.verbs and r.name != "events.events.k8s.io"]
+        kinds = resources or [
+            self._as_stored(r)
+            for r in self._plane.discovery.preferred.values()
+            if {"list", "delete"} <= r.verbs and r.name != "events.events.k8s.io"
+            if r.name in self.crds or f"{r.version}.{r.group}" not in self._cut_off
+        ]
         listings = await asyncio.gather(*(self._list(kind, whole) for kind in kinds))
         return {
             (resource.name, obj["metadata"].get("namespace", ""), obj["metadata"]["name"]): (resource, obj)
@@ -56,6 +80,22 @@ class Sweeper:
             chosen = [found for found in objects if stage(*found) == current]
             await asyncio.gather(*(self._delete(*found, occupied) for found in chosen))
 
+    def _as_stored(self, resource: Resource) -> Resource:
+        """No other version reads without the conversion webhook."""
+        crd = self.crds.get(resource.name)
+        stored = [version["name"] for version in crd["spec"]["versions"] if version["storage"]] if crd else []
+        return next((r for r in self._plane.discovery.versions(resource.name) if r.version in stored), resource)
+
+    async def _shrink(self, path: str, crd: Object) -> None:
+        """To delete a CRD the apiserver writes it several times, and each write of a large one costs a second."""
+        if len(encode(crd) or b"") > _LARGE:
+            versions = [
+                {"name": each["name"], "served": each["served"], "storage": each["storage"], "schema": _ANYTHING}
+                for each in crd["spec"]["versions"]
+            ]
+            spec = {"versions": versions, "conversion": {"strategy": "None", "webhook": None}}
+            await self._request("PATCH", path, {"spec": spec}, MERGE_PATCH)
+
     async def _list(self, resource: Resource, whole: bool) -> list[Object]:
         headers = None if whole or resource.name in ("pods", "nodes") else METADATA_ONLY
         return (await self._request("GET", resource.path(), None, headers)).get("items") or []
@@ -68,6 +108,8 @@ class Sweeper:
         grace = int(self._plane.has_real_nodes and node in self._plane.node_names)
         if metadata.get("finalizers") and resource.name != CRDS:
             await self._request("PATCH", path, {"metadata": {"finalizers": None}}, MERGE_PATCH)
+        if resource.name == CRDS and "deletionTimestamp" not in metadata and metadata["name"] in self.crds:
+            await self._shrink(path, self.crds[metadata["name"]])
         if "deletionTimestamp" not in metadata or metadata.get("deletionGracePeriodSeconds", 0) > grace:
             await self._request("DELETE", path, {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}, None)
         elif resource.name == "namespaces" and metadata["name"] not in occupied:
