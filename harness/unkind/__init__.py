@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from unkind.lab.injection import Injection
     from unkind.lab.lab import Lab
     from unkind.lab.link import Link
+    from unkind.lab.operator import Operator
     from unkind.lab.webhook import Webhook
     from unkind.model.errors import ApiError, HarnessError, Inconclusive, UnkindError, UsageError, Violation
     from unkind.model.events import Change, Request
@@ -31,6 +32,7 @@ __all__ = [
     "Injection",
     "Lab",
     "Link",
+    "Operator",
     "Request",
     "SavedRun",
     "UnkindError",
@@ -46,7 +48,7 @@ __all__ = [
 _MODULES = {
     **{
         name: f"lab.{name.lower()}"
-        for name in ("Cluster", "Component", "Controller", "Injection", "Lab", "Link", "Webhook")
+        for name in ("Cluster", "Component", "Controller", "Injection", "Lab", "Link", "Operator", "Webhook")
     },
     "Change": "model.events",
     "Fault": "faults.fault",

@@ -14,7 +14,7 @@ from unkind.run.run import Run
 _STAMP = re.compile(r"^ *[0-9]+\.[0-9]{3} ", re.MULTILINE)
 
 
-class _Cluster(Protocol):
+class Named(Protocol):
     name: str
 
 
@@ -54,10 +54,11 @@ class Controller(Link):
         """Returns its exit code. It is a check like `eventually`, and `check` is its name."""
         return self._supervisor.wait_for_exit(seconds(within), check)
 
-    def link(self, cluster: _Cluster) -> Link:
+    def link(self, cluster: Named) -> Link:
         """Its own way to another cluster. Hand it the link's kubeconfig."""
         return Link(self._run, self._managed.way_to(self._run.clusters[cluster.name]))
 
     def webhook(self, *, port: int | None = None, cert_dir: str | os.PathLike[str] | None = None) -> Webhook:
         """Prepares its admission webhook, with a free port and a private folder unless it insists on its own."""
-        return Webhook(self._run, self._managed.webhook(port, None if cert_dir is None else Path(cert_dir)))
+        served = self._managed.webhook(port, None if cert_dir is None else Path(cert_dir))
+        return Webhook(self._run, served.target, served)

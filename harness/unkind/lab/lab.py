@@ -11,13 +11,19 @@ from pathlib import Path
 from unkind.checks.functions import always_true
 from unkind.checks.limits import excess_requests, verify_limit
 from unkind.clusters.plane import ClusterSpec
+from unkind.kube.manifests import Source
+from unkind.kube.sources import Values
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
+from unkind.lab.operator import Operator
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UsageError
 from unkind.model.events import CheckEvent, Outcome
 from unkind.model.units import Duration, format_seconds, quantity, seconds
 from unkind.model.verdict import Verdict
 from unkind.run.controller import ManagedController
+from unkind.run.install.installation import Installation
+from unkind.run.install.manifests import Edit, Release
+from unkind.run.install.workloads import Command, commands_of
 from unkind.run.run import Run
 from unkind.runners.host import HostRunner
 from unkind.settings import existing_file
@@ -108,6 +114,48 @@ class Lab:
         if start:
             controller.start()
         return controller
+
+    def install(
+        self,
+        source: Source,
+        cluster: Cluster,
+        *,
+        command: Command | None = None,
+        namespace: str | None = None,
+        values: Values | None = None,
+        edit: Edit | None = None,
+        name: str | None = None,
+        env: Mapping[str, object] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        on_exit: str = "fail",
+        start: bool = True,
+        within: Duration = "60s",
+    ) -> Operator:
+        """Installs a Helm chart, a kustomization or plain manifests, and returns when the operator is ready.
+
+        `command` is a program on this machine that takes the place of the container's; without it, the image runs.
+        `edit` is called with each object first: it may change it, return another, or return False to leave it out.
+        """
+        if not isinstance(cluster, Cluster):
+            raise UsageError(f"An operator is installed in a cluster from lab.cluster(), not {cluster!r}.")
+        run = self._run
+        name = _new_name("controller", name, "operator", run.controllers)
+        run.installs[name] = Installation(
+            run,
+            run.clusters[cluster.name],
+            name,
+            Release(source, commands_of(command), namespace, values, edit),
+            run.controllers,
+            on_exit=on_exit,
+            env={key: str(value) for key, value in (env or {}).items()},
+            cwd=Path(cwd or ".").absolute(),
+            timeout=seconds(within),
+            is_starting=start,
+        )
+        operator = Operator(run, run.installs[name])
+        if start:
+            operator.start()
+        return operator
 
     def check(self, name: str, holds: object, message: str = "") -> None:
         """A named check on something outside the cluster, such as a controller's log or its own endpoint."""

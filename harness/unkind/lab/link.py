@@ -16,16 +16,16 @@ class Link:
     """Made by `Controller.link`. Whoever uses `kubeconfig` reaches the cluster through this link's faults."""
 
     def __init__(self, run: Run, way: Way) -> None:
-        self._run, self._way = run, way
+        self._run, self._target, self._requests = run, way.target, way.requests
         self.kubeconfig: Path = way.kubeconfig
 
     def inject(self, fault: Fault, name: str | None = None) -> Injection:
         """A TCP, request or watch fault. A controller itself also takes `kill` and `freeze`."""
-        return Injection(self._run, self._way.target, fault, name)
+        return Injection(self._run, self._target, fault, name)
 
     def requests(self, **match: Unpack[MatchFields]) -> list[Request]:
         """The recorded requests that match, oldest first."""
-        return self._way.requests.matching(Match.of(match))
+        return self._requests.matching(Match.of(match))
 
     def wait_for_request(
         self, *, within: Duration = "30s", check: str | None = None, **match: Unpack[MatchFields]
@@ -34,4 +34,4 @@ class Link:
 
         It is a check like `eventually`, and `check` is its name.
         """
-        return self._way.requests.wait_for(Match.of(match), seconds(within), check)
+        return self._requests.wait_for(Match.of(match), seconds(within), check)

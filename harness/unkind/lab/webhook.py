@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from unkind.faults.fault import Fault
+from unkind.faults.target import Target
 from unkind.kube.manifests import Source
 from unkind.lab.injection import Injection
+from unkind.model.errors import UsageError
 from unkind.model.units import Duration, seconds
 from unkind.run.run import Run
 from unkind.run.webhook import ServedWebhook
@@ -13,15 +15,29 @@ from unkind.run.webhook import ServedWebhook
 class Webhook:
     """Made by `Controller.webhook`. The controller serves on `port`, with tls.crt and tls.key from `cert_dir`."""
 
-    def __init__(self, run: Run, served: ServedWebhook) -> None:
-        self._run, self._served = run, served
-        self.port: int = served.port
-        self.cert_dir: Path = served.cert_dir
+    def __init__(self, run: Run, target: Target, served: ServedWebhook | None) -> None:
+        """An installed operator's webhook is served as its manifests say, and is only a target."""
+        self._run, self._target, self._served = run, target, served
+
+    @property
+    def port(self) -> int:
+        return self._own().port
+
+    @property
+    def cert_dir(self) -> Path:
+        return self._own().cert_dir
 
     def register(self, *sources: Source, within: Duration = "30s") -> None:
         """Applies webhook configurations and converting CRDs, pointed here, and waits until the apiserver uses them."""
-        self._served.register(sources, seconds(within))
+        self._own().register(sources, seconds(within))
 
     def inject(self, fault: Fault, name: str | None = None) -> Injection:
         """A TCP fault between the apiserver and the webhook."""
-        return Injection(self._run, self._served.target, fault, name)
+        return Injection(self._run, self._target, fault, name)
+
+    def _own(self) -> ServedWebhook:
+        if self._served is None:
+            raise UsageError(
+                f"{self._target.name} is set up by its manifests. Apply configurations that name its Service."
+            )
+        return self._served

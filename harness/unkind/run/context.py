@@ -32,6 +32,7 @@ class RunContext:
         self.targets = Targets()
         self.preparing = threading.RLock()  # held while a cluster is made ready
         self.before_verdict = contextlib.ExitStack()
+        self.before_release = contextlib.ExitStack()  # whatever could still start a controller
         self.first_cleanup = contextlib.ExitStack()  # the controllers, before they can see anything go
         self.cleanup = contextlib.ExitStack()  # what stands on the clusters
         self.last_cleanup = contextlib.ExitStack()  # the clusters themselves

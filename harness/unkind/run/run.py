@@ -13,6 +13,7 @@ from unkind.model.verdict import Verdict, worst
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
 from unkind.run.controller import ManagedController
+from unkind.run.install.installation import Installation
 from unkind.run.parts import add_parts
 from unkind.run.shared import SharedResources
 from unkind.runners.host import HostRunner
@@ -26,6 +27,7 @@ class Run(RunContext):
         super().__init__(shared, name, out, command)
         self.clusters: dict[str, RecordedCluster] = {}
         self.controllers: dict[str, ManagedController] = {}
+        self.installs: dict[str, Installation] = {}
         self._findings: list[Finding] = []
         self._is_closed = False
         self.targets.add_the_rest = self._ready_clusters
@@ -103,8 +105,8 @@ class Run(RunContext):
             timer.cancel()
             timer.join()
         try:
-            with self.last_cleanup, self.cleanup:
-                self.first_cleanup.close()
+            with self.last_cleanup, self.cleanup, self.first_cleanup:
+                self.before_release.close()
         except (UnkindError, OSError) as error:
             self._add([(Verdict.ERROR, f"The clean-up failed: {error}")])
 

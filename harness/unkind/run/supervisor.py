@@ -155,6 +155,10 @@ class Supervisor:
         if life.is_ending:
             life.exit_code = code
             return
+        if life.process.is_deleted:
+            life.exit_code = code
+            self._record("stopped", "its pod was deleted")
+            return
         was_heard = any(request.controller == self._name for request in self._run.history.of(Request))
         self._has_forked = life.process.has_left_orphans()
         restarts = self._on_exit == "restart" or (self._on_exit == "fail" and self.restarts_after_success and not code)

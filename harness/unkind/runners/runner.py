@@ -29,6 +29,10 @@ class Instance(Protocol):
     def exit_code(self) -> int | None:
         """None while it runs; 128 + N after signal N."""
 
+    @property
+    def is_deleted(self) -> bool:
+        """Whether somebody has deleted its pod, so that its end is no crash."""
+
     def wait(self) -> int | None: ...
     def stop(self, grace: float) -> None: ...
     def kill(self) -> None: ...

@@ -23,6 +23,8 @@ _GUARD = Path(__file__).with_name("guard.py")
 
 
 class Process:
+    is_deleted = False  # as only a real pod can be
+
     def __init__(
         self,
         command: Command,

@@ -18,7 +18,7 @@ _BUILD_TIMEOUT = 1800
 
 
 def build(module: str, package: str, output: Path, rubbish: Path) -> None:
-    go = _find_go()
+    go = find_go()
     env = {
         **{key: value for key, value in os.environ.items() if key not in ("GOROOT", "GOOS", "GOARCH")},
         "CGO_ENABLED": "0",
@@ -51,7 +51,7 @@ def build(module: str, package: str, output: Path, rubbish: Path) -> None:
         bar.update(total - bar.n)
 
 
-def _find_go() -> str:
+def find_go() -> str:
     if go := shutil.which("go"):
         try:
             said = run([go, "version"], timeout=30, env={**os.environ, "GOTOOLCHAIN": "local"})

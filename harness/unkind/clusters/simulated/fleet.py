@@ -10,6 +10,9 @@ from unkind.model.errors import ApiError
 from unkind.model.objects import Object, revision_of
 from unkind.system.background import Tasks
 
+HOST_NODE = "unkind-host"
+PROGRAM = "unkind/program"  # the annotation of a pod that belongs to an installed operator
+
 
 class Fleet:
     def __init__(self, connection: Connection, version: str, on_failure: Callable[[BaseException], None]) -> None:
@@ -24,9 +27,18 @@ class Fleet:
             self._nodes[node.name] = node
             await node.register(self._version, capacity)
         if self._nodes:
-            self._tasks.spawn(self._follow("/api/v1/nodes", self._node_changed))
-            self._tasks.spawn(self._follow("/api/v1/pods", self._pod_changed))
+            self._begin_following()
         return list(self._nodes)
+
+    async def start_host(self, address: str | None) -> SimulatedNode:
+        """One node for the pods that programs on this machine stand for. It leaves those to whoever runs them."""
+        self._client = AsyncClient(self._connection)
+        node = SimulatedNode(255, self._client, self._tasks, HOST_NODE)
+        node.address = address or node.address
+        self._nodes[node.name] = node
+        await node.register(self._version, {}, [{"key": "unkind/host", "effect": "NoSchedule"}])
+        self._begin_following()
+        return node
 
     async def close(self) -> None:
         await self._tasks.cancel()
@@ -45,12 +57,18 @@ class Fleet:
         else:
             await self.revive(name)
 
+    def _begin_following(self) -> None:
+        self._tasks.spawn(self._follow("/api/v1/nodes", self._node_changed))
+        self._tasks.spawn(self._follow("/api/v1/pods", self._pod_changed))
+
     def _node_changed(self, obj: Object, exists: bool) -> None:
         if exists and (node := self._nodes.get(obj["metadata"]["name"])):
             node.obj = obj
 
     def _pod_changed(self, pod: Object, exists: bool) -> None:
-        if node := self._nodes.get(pod["spec"].get("nodeName")):
+        if PROGRAM not in pod["metadata"].get("annotations", {}) and (
+            node := self._nodes.get(pod["spec"].get("nodeName"))
+        ):
             if exists:
                 node.update(pod)
             else:

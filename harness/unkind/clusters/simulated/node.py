@@ -36,19 +36,19 @@ class _Worker:
 
 
 class SimulatedNode:
-    def __init__(self, number: int, client: AsyncClient, tasks: Tasks) -> None:
-        self.name = f"node-{number}"
+    def __init__(self, number: int, client: AsyncClient, tasks: Tasks, name: str = "") -> None:
+        self.name = name or f"node-{number}"
         self._client, self._tasks = client, tasks
         self._path = f"/api/v1/nodes/{self.name}"
         # Addresses that are only ever written down, from a range kept for benchmarks.
-        self._address = str(ipaddress.ip_address("198.18.0.0") + number)
-        self._pod_addresses = (str(_POD_NETWORK + (number * 256 + n) % 65536) for n in itertools.count(1))
+        self.address = str(ipaddress.ip_address("198.18.0.0") + number)
+        self.pod_addresses = (str(_POD_NETWORK + (number * 256 + n) % 65536) for n in itertools.count(1))
         self._workers: dict[str, _Worker] = {}
         self.obj: Object = {}
         self.awake = asyncio.Event()
         self.awake.set()
 
-    async def register(self, version: str, capacity: dict[str, str]) -> None:
+    async def register(self, version: str, capacity: dict[str, str], taints: list[Object] | None = None) -> None:
         capacity = CAPACITY | capacity
         labels = {
             "kubernetes.io/hostname": self.name,
@@ -60,7 +60,7 @@ class SimulatedNode:
             "allocatable": capacity,
             "conditions": _healthy_conditions(),
             "addresses": [
-                {"type": "InternalIP", "address": self._address},
+                {"type": "InternalIP", "address": self.address},
                 {"type": "Hostname", "address": self.name},
             ],
             "nodeInfo": {"kubeletVersion": f"v{version}", "containerRuntimeVersion": "simulated://unkind"},
@@ -69,7 +69,7 @@ class SimulatedNode:
             "POST", "/api/v1/nodes", {"metadata": {"name": self.name, "labels": labels}, "status": status}
         )
         # Admission taints every new node as not ready; the controller that lifts it would take its time.
-        self.obj = await self._client.request("PATCH", self._path, {"spec": {"taints": None}}, headers=MERGE_PATCH)
+        self.obj = await self._client.request("PATCH", self._path, {"spec": {"taints": taints}}, headers=MERGE_PATCH)
         self._tasks.spawn(self._keep_alive())
 
     async def report_ready(self) -> None:
@@ -93,8 +93,8 @@ class SimulatedNode:
             running = (w.pod for w in self._workers.values() if w.lifecycle and not w.lifecycle.is_over)
             worker.refusal = rejection(pod, self.obj, running)
             if worker.refusal is None:
-                address = self._address if pod["spec"].get("hostNetwork") else next(self._pod_addresses)
-                addresses = {"hostIP": self._address, "podIP": address, "podIPs": [{"ip": address}]}
+                address = self.address if pod["spec"].get("hostNetwork") else next(self.pod_addresses)
+                addresses = {"hostIP": self.address, "podIP": address, "podIPs": [{"ip": address}]}
                 worker.lifecycle = Lifecycle(pod, time.time(), addresses)
         self._workers[pod["metadata"]["uid"]] = worker
         self._tasks.spawn(self._run(worker))
@@ -123,7 +123,7 @@ class SimulatedNode:
                     reported = status if is_admitted else None
             if is_deleted and is_admitted:
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": worker.pod["metadata"]["uid"]}}
-                if is_admitted := await self._write("DELETE", _pod_path(worker.pod), options, None):
+                if is_admitted := await self.write("DELETE", _pod_path(worker.pod), options, None):
                     return
             if not is_admitted:  # as a kubelet does, it tries again with what is true by then
                 await asyncio.sleep(_PAUSE_AFTER_DENIAL)
@@ -149,7 +149,7 @@ class SimulatedNode:
             "firstTimestamp": now,
             "lastTimestamp": now,
         }
-        await self._write("POST", f"/api/v1/namespaces/{metadata['namespace']}/events", event, None)
+        await self.write("POST", f"/api/v1/namespaces/{metadata['namespace']}/events", event, None)
         status = {
             "phase": "Failed",
             "reason": reason,
@@ -163,11 +163,11 @@ class SimulatedNode:
         if "podIPs" in status:  # merged with an address that the test has written, they would be invalid
             status = status | {"podIPs": [*status["podIPs"], {"$patch": "replace"}]}
         patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
-        return await self._write("PATCH", f"{_pod_path(pod)}/status", patch, STRATEGIC_PATCH)
+        return await self.write("PATCH", f"{_pod_path(pod)}/status", patch, STRATEGIC_PATCH)
 
     async def _report_health(self) -> bool:
         patch = {"status": {"conditions": _healthy_conditions()}}
-        return await self._write("PATCH", f"{self._path}/status", patch, STRATEGIC_PATCH)
+        return await self.write("PATCH", f"{self._path}/status", patch, STRATEGIC_PATCH)
 
     async def _keep_alive(self) -> None:
         path = f"{_LEASES}/{self.name}?fieldManager=kubelet&force=true"
@@ -176,12 +176,12 @@ class SimulatedNode:
             await self.awake.wait()
             now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
             spec = {"holderIdentity": self.name, "leaseDurationSeconds": 40, "renewTime": now}
-            await self._write("PATCH", path, {**lease, "spec": spec}, _APPLY)
+            await self.write("PATCH", path, {**lease, "spec": spec}, _APPLY)
             if any(c.get("reason") == "NodeStatusUnknown" for c in self.obj["status"].get("conditions", [])):
                 await self._report_health()  # it was given up during a long outage
             await asyncio.sleep(_LEASE_RENEWAL)
 
-    async def _write(self, method: str, path: str, body: Object, headers: dict[str, str] | None) -> bool:
+    async def write(self, method: str, path: str, body: Object, headers: dict[str, str] | None) -> bool:
         """Outlasts an outage. False if the test's own admission control has turned the write down."""
         patience = Patience(self._client, f"The simulated node {self.name}")
         while True:

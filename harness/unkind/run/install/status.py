@@ -1,0 +1,63 @@
+"""The status of a pod whose container is a program on this machine. Free of I/O."""
+
+from dataclasses import dataclass
+
+from unkind.clusters.simulated.lifecycle import timestamp
+from unkind.model.objects import Object
+
+
+@dataclass(frozen=True)
+class ContainerState:
+    starts: int = 0
+    started: float = 0
+    exit_code: int | None = None
+    last_exit_code: int | None = None  # of the life before
+    is_ready: bool = False
+    obstacle: str | None = None  # to its first start
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.starts) and self.exit_code is None
+
+
+def pod_status(pod: Object, state: ContainerState, now: float) -> Object:
+    container = pod["spec"]["containers"][0]
+    before = {each["type"]: each for each in pod["status"].get("conditions") or []}
+
+    def condition(kind: str, holds: bool) -> Object:
+        is_same = before.get(kind, {}).get("status") == str(holds)
+        since = before[kind]["lastTransitionTime"] if is_same else timestamp(now)
+        return {
+            "type": kind,
+            "status": str(holds),
+            "reason": None if holds else "ContainersNotReady",
+            "lastTransitionTime": since,
+        }
+
+    if not state.starts:
+        current: Object = {"waiting": {"reason": "ContainerCreating", "message": state.obstacle or ""}}
+    else:
+        current = _ended(state.exit_code) or {"running": {"startedAt": timestamp(state.started)}}
+    return {
+        "phase": "Running" if state.starts else "Pending",
+        "conditions": [
+            *(condition(kind, True) for kind in ("PodScheduled", "PodReadyToStartContainers", "Initialized")),
+            *(condition(kind, state.is_ready) for kind in ("ContainersReady", "Ready")),
+        ],
+        "containerStatuses": [
+            {
+                "name": container["name"],
+                "image": container["image"],
+                "imageID": "",
+                "ready": state.is_ready,
+                "started": state.is_running,
+                "restartCount": max(0, state.starts - 1),
+                "state": current,
+                "lastState": _ended(state.last_exit_code),
+            }
+        ],
+    }
+
+
+def _ended(code: int | None) -> Object:
+    return {} if code is None else {"terminated": {"exitCode": code, "reason": "Error" if code else "Completed"}}
