@@ -6,7 +6,7 @@ OPTIONS := $(if $(BACKEND),--unkind-backend=$(BACKEND)) $(if $(KUBERNETES),--unk
 PYTEST := $(BIN)/pytest $(OPTIONS)
 SUITE := e2e --ignore=e2e/field --ignore=e2e/explore
 
-.PHONY: bench e2e explore long-life reproduce soak test test-browser test-install test-kind lint setup
+.PHONY: bench e2e explore long-life reproduce soak test test-browser test-example test-install test-kind lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
@@ -32,6 +32,10 @@ test: $(READY)
 	rm -rf artifacts/test
 	$(PYTEST) tests --ignore=tests/kind --ignore=tests/browser --ignore=tests/install \
 		--numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+
+# Needs Go on PATH.
+test-example: $(READY)
+	$(PYTEST) examples/go-operator --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test-example
 
 # Needs Chromium on PATH.
 test-browser: $(READY)

@@ -1,4 +1,4 @@
-// A tiny operator with a bug: it makes one backup for each labelled ConfigMap, or so it believes.
+// A tiny operator that makes one backup for each labelled ConfigMap. With --buggy, it only believes so.
 package main
 
 import (
@@ -12,18 +12,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	typed "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
-var (
-	kubeconfig = flag.String("kubeconfig", "", "path of the kubeconfig")
-	fixed      = flag.Bool("fixed", false, "name each backup after its source, so that a retry is harmless")
-)
+var buggy = flag.Bool("buggy", false, "give each backup a new name, so that a retry makes another")
 
 func main() {
 	flag.Parse()
-	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
+	config, err := rest.InClusterConfig()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -43,10 +40,10 @@ func main() {
 func backUp(maps typed.ConfigMapInterface, source *corev1.ConfigMap) {
 	backup := &corev1.ConfigMap{Data: source.Data}
 	backup.Labels = map[string]string{"backup-of": source.Name}
-	if *fixed {
-		backup.Name = source.Name + "-backup"
-	} else {
+	if *buggy {
 		backup.GenerateName = source.Name + "-"
+	} else {
+		backup.Name = source.Name + "-backup"
 	}
 	retry(func() error {
 		_, err := maps.Create(context.Background(), backup, metav1.CreateOptions{})
