@@ -32,6 +32,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt # yours: it names unkind by its git URL. Build your controller here too
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 # lets a program stand for a pod
       - id: tools
         uses: actions/cache/restore@v4
         with:

@@ -42,6 +42,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make e2e BACKEND=local
         env:
           XDG_CACHE_HOME: ${{ runner.temp }}/empty

@@ -7,6 +7,7 @@ import json
 import os
 import socket
 import struct
+import subprocess
 import sys
 import tempfile
 import uuid
@@ -253,3 +254,12 @@ def test_the_cure_names_the_setting_that_forbids(tmp_path):
     assert "--privileged" in cure(tmp_path)
     (tmp_path / "kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")
     assert "sysctl kernel.apparmor_restrict_unprivileged_userns=0" in cure(tmp_path)
+
+
+def test_a_machine_that_forbids_namespaces_is_told_the_cure():
+    """The limit is set in a user namespace of the test's own."""
+    forbid = 'echo 0 > /proc/sys/user/max_net_namespaces; exec "$@"'
+    probe = python("from unkind.runners.sandbox.namespaces import require_namespaces; require_namespaces()")
+    done = subprocess.run(["unshare", "-Ur", *shell(forbid), "sh", *probe], capture_output=True, text=True)
+    assert "HarnessError: This machine forbids" in done.stderr
+    assert "sudo sysctl user.max_net_namespaces=15000" in done.stderr

@@ -9,6 +9,9 @@ inputs:
 runs:
   using: composite
   steps:
+    # Ubuntu 24.04 forbids the namespaces in which a host program stands for a pod.
+    - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      shell: bash
     - uses: actions/setup-python@v5
       with:
         python-version: "3.11"

@@ -15,6 +15,7 @@ from unkind.clusters.kind.engine import Engine
 from unkind.model.errors import HarnessError, UnkindError
 from unkind.model.text import table
 from unkind.model.verdict import Verdict
+from unkind.runners.sandbox.namespaces import require_namespaces
 from unkind.settings import Settings
 from unkind.system.ports import Port
 from unkind.tools import cache, catalog
@@ -42,6 +43,11 @@ def _machine() -> Iterator[Row]:
         yield _OK, "loopback", "a port can be opened"
     except HarnessError as error:
         yield _PROBLEM, "loopback", str(error)
+    try:
+        require_namespaces()
+        yield _OK, "namespaces", "a host program can be given a pod's surroundings"
+    except HarnessError as error:
+        yield _NOTE, "namespaces", f"{error} Only install with a command, and in_cluster, need them."
 
 
 def _folder(what: str, path: Path, variable: str) -> Row:

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shlex
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,13 +21,16 @@ from unkind.model.errors import Inconclusive, NeedsRealKubelet, UsageError
 from unkind.model.events import CheckEvent, Outcome
 from unkind.model.units import Duration, format_seconds, quantity, seconds
 from unkind.model.verdict import Verdict
-from unkind.run.controller import ManagedController
+from unkind.run.controller import Entrance, ManagedController
 from unkind.run.install.installation import Installation
 from unkind.run.install.manifests import Edit, Release
 from unkind.run.install.workloads import Command, commands_of
 from unkind.run.run import Run
 from unkind.runners.host import HostRunner
+from unkind.runners.in_cluster import InClusterRunner
+from unkind.runners.runner import Runner
 from unkind.settings import existing_file
+from unkind.system.ports import LOOPBACK
 from unkind.tools.catalog import kubernetes_version
 
 NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
@@ -93,21 +97,35 @@ class Lab:
         on_exit: str = "fail",
         start: bool = True,
         allow_idle: bool = False,
+        in_cluster: bool = False,
     ) -> Controller:
         """Runs an executable whose KUBECONFIG leads to `cluster` through Toxiproxy and the API proxy.
 
         It is an administrator unless `service_account` names one, as "NAME" or "NAMESPACE/NAME". If it exits by
         itself with an error, the check "NAME-stays-up" is violated, unless `on_exit` is "restart" or "ignore".
         If it never gets to work the run is inconclusive, unless `allow_idle` says that the test is about that.
+        With `in_cluster` it has a pod's credentials and a network of its own, in place of KUBECONFIG.
         """
         if not isinstance(cluster, Cluster):
             raise UsageError(f"A controller runs against a cluster from lab.cluster(), not {cluster!r}.")
         words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
-        runner = HostRunner(words, {key: str(value) for key, value in (env or {}).items()}, Path(cwd or ".").absolute())
-        runner.verify()
+        host = HostRunner(words, {key: str(value) for key, value in (env or {}).items()}, Path(cwd or ".").absolute())
+        host.verify()
         name = _new_name("controller", name, "controller", self._run.controllers)
-        recorded = self._run.clusters[cluster.name]
-        self._run.controllers[name] = ManagedController(self._run, recorded, name, runner, on_exit, service_account)
+        run, recorded = self._run, self._run.clusters[cluster.name]
+        runner: Runner = host
+        entrance = None
+        if in_cluster:
+            runner = InClusterRunner(
+                host,
+                folder=Path(tempfile.mkdtemp(prefix=f"{name}-", dir=run.private)),
+                background=run.background,
+                service_address=recorded.service_address(),
+                on_failure=run.journal.fail,
+                hostname=name,
+            )
+            entrance = Entrance.for_pods(run, recorded, LOOPBACK)
+        run.controllers[name] = ManagedController(run, recorded, name, runner, on_exit, service_account, entrance)
         controller = Controller(self._run, self._run.controllers[name])
         if not allow_idle:
             self._run.expected_to_work[name] = [name]

@@ -128,6 +128,8 @@ def require_namespaces() -> None:
         raise HarnessError(
             f"This machine forbids the namespaces that give a program a pod's surroundings. {cure()} ({error})"
         ) from None
+    except OSError as error:
+        raise HarnessError(f"Cannot try this machine's namespaces: {error}.") from None
 
 
 def cure(settings: Path = Path("/proc/sys")) -> str:
