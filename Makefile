@@ -52,7 +52,7 @@ test-kind: $(READY)
 		--unkind-backend=kind --unkind-out=artifacts/test-kind
 
 bench: $(READY)
-	PYTHONPATH=tests $(BIN)/python -m bench $(K)
+	PYTHONPATH=tests:e2e $(BIN)/python -m bench $(K)
 
 lint: $(READY)
 	$(BIN)/ruff check

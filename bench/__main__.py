@@ -7,6 +7,7 @@ from bench.figure import Unmeasurable
 
 BENCHMARKS = (
     "clusters",
+    "install",
     "traffic",
     "recording",
     "checks",

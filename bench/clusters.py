@@ -44,11 +44,20 @@ def seconds_to_a_cluster(shared: SharedResources, folder: Path) -> float:
     return waited
 
 
-def one_round() -> tuple[float, float, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        plain = bare.seconds_to_ready(Path(folder))
+def seconds_to_three(folder: Path) -> float:
+    with new_shared(backend="local") as shared, another_lab(shared, folder) as lab:
+        began = time.perf_counter()
+        clusters = [lab.cluster() for _ in range(3)]
+        assert all(kube.nodes for kube in clusters)
+        return time.perf_counter() - began
+
+
+def one_round() -> tuple[float, float, float, float]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        plain, three = bare.seconds_to_ready(folder), seconds_to_three(folder)
         with new_shared(backend="local") as shared:
-            return plain, seconds_to_a_cluster(shared, Path(folder)), seconds_to_a_cluster(shared, Path(folder))
+            return plain, seconds_to_a_cluster(shared, folder), seconds_to_a_cluster(shared, folder), three
 
 
 def kind_seconds(engine: Engine, image: str) -> float:
@@ -71,12 +80,14 @@ def kind_seconds(engine: Engine, image: str) -> float:
 
 def figures() -> Iterator[Figure]:
     one_round()  # installs the tools, and reads them into the page cache
-    plain, cold, used = map(median, zip(*(one_round() for _ in range(ROUNDS)), strict=True))
+    plain, cold, used, three = map(median, zip(*(one_round() for _ in range(ROUNDS)), strict=True))
     yield Figure("Ready, bare with envtest's flags", plain, "s")
     yield Figure("Ready, local", cold, "s")
     yield Figure("Ready, local against bare", cold / plain, "x", at_most=0.9)
     yield Figure("a clean cluster for the next test", used, "s")
     yield Figure("a clean cluster, against a cold start", used / cold, "x", at_most=0.25)
+    yield Figure("three clusters side by side", three, "s")
+    yield Figure("three clusters, against one", three / cold, "x")
     try:
         engine = Engine.find()
         image = images.obtain(engine, catalog.DEFAULT_KUBERNETES)
