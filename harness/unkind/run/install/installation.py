@@ -48,7 +48,7 @@ class Installation:
         is_starting: bool,
     ) -> None:
         """Checks all that can be checked. `is_starting` says that `start` follows at once."""
-        if not cluster.plane.is_ours:
+        if not cluster.is_ours:
             raise UsageError("unkind cannot install an operator in an existing cluster. Use local or kind.")
         self._run, self.cluster, self.name, self.release = run, cluster, name, release
         self.env, self._cwd, self._timeout = env, cwd, timeout
@@ -100,13 +100,12 @@ class Installation:
         self.services.await_use(self._manifests.objects)
 
     def _checked(self, release: Release) -> Manifests:
-        plane = self.cluster.plane
-        manifests = Manifests(release, self.name, plane.version, self._authority)
+        manifests = Manifests(release, self.name, self.cluster.version, self._authority)
         for workload in manifests.workloads:
             if workload.command is not None:
                 HostRunner(workload.command, self.env, self._cwd).verify()
                 require_namespaces()
-            elif plane.backend == "local":
+            elif self.cluster.backend == "local":
                 raise UsageError(
                     f"The local back end cannot run the image of {workload.name}: its nodes are simulated. Give a "
                     "program for it in 'command', leave it out with 'edit', or use the kind back end."
