@@ -1,7 +1,9 @@
-"""Released Python packages, each installed on first use into an environment of its own."""
+"""Released software, installed or built on first use: Python packages, and operators from their Go modules."""
 
 import fcntl
 import hashlib
+import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,12 +12,40 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from unkind.tools.cache import cache_root
+from unkind.tools.cache import cache_root, ensure
+from unkind.tools.golang import find_go
 
 UV = find_uv_bin()  # once, because it is not thread-safe on Python 3.11
 OPERATORS = Path(__file__).parent / "field" / "operators"
 WIDGET_CRD = OPERATORS / "widget-crd.yaml"
 WIDGET = {"apiVersion": "field.unkind.test/v1", "kind": "Widget", "metadata": {"name": "one"}, "spec": {"size": 1}}
+GO_OPERATORS = {  # the module, and the program's package in it
+    "kueue": ("sigs.k8s.io/kueue", "./cmd/kueue"),
+    "cloudnative-pg": ("github.com/cloudnative-pg/cloudnative-pg", "./cmd/manager"),
+    "kuberay": ("github.com/ray-project/kuberay/ray-operator", "."),
+}
+
+
+def go_operator(name, version):
+    """The released program, built with its own go.sum, and the module's folder, which has its manifests."""
+    module, package = GO_OPERATORS[name]
+    flags = {"CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOWORK": "off", "GOFLAGS": "-buildvcs=false -trimpath"}
+
+    def go(*arguments, cwd):
+        return subprocess.run(
+            [find_go(), *arguments], cwd=cwd, env=os.environ | flags, stdout=subprocess.PIPE, check=True
+        ).stdout
+
+    def build(programs, rubbish):
+        source = json.loads(go("mod", "download", "-json", f"{module}@{version}", cwd=rubbish))["Dir"]
+        go("build", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", programs / name, package, cwd=source)
+        shutil.copytree(
+            source, programs / "module", copy_function=shutil.copyfile, ignore=shutil.ignore_patterns("*.go")
+        )
+        subprocess.run(["chmod", "-R", "u+w", programs], check=True)  # Go's own copy is read-only
+
+    entry = ensure(f"{name}-{version}", build)
+    return entry / name, entry / "module"
 
 
 def python_with(*requirements):
