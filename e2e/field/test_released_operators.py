@@ -28,10 +28,12 @@ def test_dask_makes_its_workers_although_it_crashes(lab):
 
 
 @pytest.mark.slow
-def test_cloudnative_pg_validates_and_begins_a_cluster(lab):
+def test_cloudnative_pg_validates_and_begins_a_cluster(lab, tmp_path):
     program, module = go_operator("cloudnative-pg", "v1.30.2")
+    (tmp_path / "operator").mkdir()
+    (tmp_path / "operator/manager_amd64").symlink_to(program)  # as in its image, where it looks for itself
     kube = lab.cluster()
-    operator = lab.install(module / "releases/cnpg-1.30.2.yaml", kube, command=[program])
+    operator = lab.install(module / "releases/cnpg-1.30.2.yaml", kube, command=[program], cwd=tmp_path)
     cluster = {"apiVersion": "postgresql.cnpg.io/v1", "kind": "Cluster", "metadata": {"name": "db"}}
     with pytest.raises(ApiError, match=r"admission webhook .* denied|is invalid: spec\.storage"):
         kube.apply({**cluster, "spec": {"instances": 1, "storage": {"size": "large"}}})
