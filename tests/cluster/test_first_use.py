@@ -51,6 +51,7 @@ def test_next_install_gets_the_same_definitions_and_nothing_else(next_lab):
     with next_lab() as lab:
         used = install(lab, converted(), large("Gadget"))
         first = uid(used)
+        used.patch("crd/gadgets.test.unkind.dev", {"metadata": {"finalizers": ["test.unkind.dev/never"]}})
         used.create({**widget("w"), "metadata": {"name": "w", "finalizers": ["test.unkind.dev/never"]}})
         service = {"namespace": "default", "name": "absent"}
         spec = {"group": "dead.test", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}

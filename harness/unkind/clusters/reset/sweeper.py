@@ -1,6 +1,7 @@
 """Lists all that a cluster holds, and deletes what it is given whatever stands in the way."""
 
 import asyncio
+import time
 from collections.abc import Container
 
 from unkind.clusters.plane import ControlPlane
@@ -18,6 +19,7 @@ Inventory = dict[Key, tuple[Resource, Object]]
 # These get in the way of the clean-up itself, so they go first.
 _GATEKEEPERS = ("admissionregistration.k8s.io", "apiregistration.k8s.io")
 API_SERVICES = "apiservices.apiregistration.k8s.io"
+_PATIENCE = 2  # with the apiserver's own finalizer of a CRD
 _LARGE = 50_000  # bytes
 _ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 
@@ -29,6 +31,7 @@ class Sweeper:
         self._slots = asyncio.Semaphore(4)  # each connection costs a TLS handshake
         self.refusal = ""  # the latest
         self.crds: dict[str, Object] = {}
+        self._deleted_at: dict[str, float] = {}
         self._cut_off: set[str] = set()  # the names of deleted APIServices, which discovery may still list
 
     async def aclose(self) -> None:
@@ -96,6 +99,14 @@ class Sweeper:
             spec = {"versions": versions, "conversion": {"strategy": "None", "webhook": None}}
             await self._request("PATCH", path, {"spec": spec}, MERGE_PATCH)
 
+    async def _finish_off(self, path: str, name: str) -> None:
+        """The apiserver can lose track of a terminating CRD. That takes no new objects, so an empty one may go."""
+        is_overdue = time.monotonic() - self._deleted_at.setdefault(name, time.monotonic()) > _PATIENCE
+        if is_overdue and (resource := self._plane.discovery.preferred.get(name)):
+            listing = await self._request("GET", self._as_stored(resource).path(), None, METADATA_ONLY)
+            if listing and not listing["items"]:
+                await self._request("PATCH", path, {"metadata": {"finalizers": None}}, MERGE_PATCH)
+
     async def _list(self, resource: Resource, whole: bool) -> list[Object]:
         headers = None if whole or resource.name in ("pods", "nodes") else METADATA_ONLY
         return (await self._request("GET", resource.path(), None, headers)).get("items") or []
@@ -112,6 +123,8 @@ class Sweeper:
             await self._shrink(path, self.crds[metadata["name"]])
         if "deletionTimestamp" not in metadata or metadata.get("deletionGracePeriodSeconds", 0) > grace:
             await self._request("DELETE", path, {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}, None)
+        elif resource.name == CRDS:
+            await self._finish_off(path, metadata["name"])
         elif resource.name == "namespaces" and metadata["name"] not in occupied:
             # It is empty, which its own controller would take five more seconds to find out.
             emptied = {
