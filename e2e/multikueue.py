@@ -17,7 +17,9 @@ OTHER_JOBS = {
 def other_job_kinds():
     for api, kinds in OTHER_JOBS.items():
         group, version = api.split("/")
-        versions = [{"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}]
+        versions = [
+            {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+        ]
         for kind in kinds:
             names = {"kind": kind, "plural": f"{kind.lower()}s"}
             yield {

@@ -1,10 +1,9 @@
 """Fixtures, subtests and unittest behave as usual, and result.json says what pytest says."""
 
 import json
-from pathlib import Path
 
 import pytest
-from commands import command
+from commands import command, copy_support
 
 CONFTEST = "def pytest_addoption(parser): parser.addoption('--kubeconfig')"
 SCENARIO = "apiVersion: unkind/v1\nkind: Scenario\nsteps: [{eventually: {resource: nodes}}]"
@@ -78,8 +77,8 @@ EXPECTED = {
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    support = (Path(__file__).parents[1] / "support.py").read_text()
-    files = {"test_it.py": TESTS, "conftest.py": CONFTEST, "short.scenario.yml": SCENARIO, "support.py": support}
+    copy_support(folder)
+    files = {"test_it.py": TESTS, "conftest.py": CONFTEST, "short.scenario.yml": SCENARIO}
     for name, text in files.items():
         (folder / name).write_text(text)
     output = command(folder, "pytest", "--unkind-out=out", "--numprocesses=1", "--kubeconfig=mine")[1]

@@ -10,6 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from commands import copy_support
 
 from unkind import Inconclusive, SavedRun, Violation
 from unkind.cli import main
@@ -58,7 +59,7 @@ PYTEST = [sys.executable, "-m", "pytest", "--unkind-backend=local"]
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     (folder / "test_it.py").write_text(TESTS)
-    shutil.copy(Path(__file__).parents[1] / "support.py", folder)
+    copy_support(folder)
     return folder
 
 

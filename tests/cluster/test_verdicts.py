@@ -3,10 +3,10 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from commands import copy_support
 
 TESTS = """
 import os, signal, pytest
@@ -130,7 +130,7 @@ EXPECTED = {
 def session(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a user's project")
     (folder / "test_it.py").write_text(TESTS)
-    (folder / "support.py").write_text((Path(__file__).parents[1] / "support.py").read_text())
+    copy_support(folder)
     command = [sys.executable, "-m", "pytest", "--unkind-backend=local", "--unkind-out=out", "--junitxml=junit.xml"]
     assert subprocess.run(command, cwd=folder, capture_output=True, timeout=300).returncode == 1
     return folder
