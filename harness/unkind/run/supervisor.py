@@ -104,7 +104,9 @@ class Supervisor:
     def retire(self, instance: Instance, grace: float) -> None:
         """Ends that life because its pod is deleted. It takes no lock, as a start may be waiting for the next pod."""
         life = self._life
-        if life and life.process is instance and life.exit_code is None and not life.is_ending:
+        if instance.exit_code is not None:  # a crash is not excused by the deletion that follows it
+            return
+        if life and life.process is instance and not life.is_ending:
             life.is_ending = True
             instance.stop(grace)
             life.pump.join()

@@ -12,7 +12,6 @@ from unkind.runners.image_life import ImageLife
 from unkind.runners.image_network import PodNetwork
 from unkind.runners.image_template import as_kind, prepare
 from unkind.runners.runner import Access
-from unkind.system.background import Background
 from unkind.system.ports import connect
 
 __all__ = ["ImagePod", "prepare"]
@@ -31,7 +30,6 @@ class ImagePod:
         *,
         env: dict[str, str],
         plane: ControlPlane,
-        background: Background,
         on_failure: Callable[[BaseException], None],
     ) -> None:
         self._pod, self._container, self._on_failure = pod, container, on_failure
@@ -59,9 +57,6 @@ class ImagePod:
 
     def obstacle(self) -> str | None:
         return "has had its life" if self._life else None
-
-    def complaint(self) -> str | None:
-        return complaint_about(self._pod)
 
     async def dial(self, port: int) -> socket.socket:
         if self._network is None:

@@ -141,7 +141,9 @@ class PodWorker:
     def _end(self) -> None:
         with self._lock:
             instance = self._instance
-        if instance:
+        if instance and self.runner:
+            if self._node is None:  # so that it leaves the SIGTERM to the kubelet
+                self.runner.changed(self.pod, exists=not self._is_gone)
             grace = self.pod["metadata"].get("deletionGracePeriodSeconds") or 0
             self._supervisor.retire(instance, 0 if self._is_gone or self._run.is_closing else grace)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.pod["metadata"]["uid"]}}

@@ -141,14 +141,7 @@ class Replicas:
     def _runner(self, workload: Workload, pod: Object) -> PodRunner:
         run, plane = self._run, self._cluster.plane
         if workload.command is None:
-            return ImagePod(
-                pod,
-                workload.container,
-                env=self._env,
-                plane=plane,
-                background=run.background,
-                on_failure=run.journal.fail,
-            )
+            return ImagePod(pod, workload.container, env=self._env, plane=plane, on_failure=run.journal.fail)
         return HostPod(
             pod,
             workload.container,
