@@ -2,15 +2,20 @@
 
 import json
 import os
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from unkind.explore.plans import Plan
+from unkind.kube.inputs import digest_of
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object
 from unkind.scenario.keys import line_of
 from unkind.scenario.scenario import Scenario
+
+_SOURCES = ("install", "values")
+_THIS_PROCESS = uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,16 @@ class Subject:
         return cls(path, str(path), scenario.name, json.loads(json.dumps(scenario.document)))
 
     def fingerprint(self) -> list[object]:
-        """Changes when the subject does, or a file that its commands name."""
-        files = [self.path]
-        for spec in self.document.get("controllers", {}).values():
-            words = spec["command"].split() if isinstance(spec["command"], str) else spec["command"]
-            files += [self.path.parent / spec.get("cwd", "") / str(word) for word in words]
-        return [self.target, *(file.stat().st_mtime_ns for file in files if os.path.isfile(file))]  # noqa: PTH113
+        """Changes when the subject does, or what it installs, or a file that its commands name."""
+        files, sources = [self.path], []
+        for name, spec in _programs(self.document):
+            cwd = self.path.parent / self.document["controllers"][name].get("cwd", "")
+            files += [cwd / word for command in _texts(spec.get("command")) for word in (command, *command.split())]
+            parts = (part for key in _SOURCES for part in _listed(spec.get(key)))
+            sources += [self.path.parent / part for part in parts if isinstance(part, str)]
+        times = [file.stat().st_mtime_ns for file in dict.fromkeys(files) if os.path.isfile(file)]  # noqa: PTH113
+        # Without a digest nothing is known, so nothing from an earlier exploration may be trusted.
+        return [self.target, *times, *(digest_of(source) or _THIS_PROCESS for source in sources)]
 
     def with_faults(self, plan: Plan, *checks: Object) -> Object:
         # A timed fault runs its course, even if the subject's steps end sooner; settling waits for it.
@@ -69,6 +78,10 @@ class Subject:
         copy: Object = json.loads(json.dumps(document))
         for spec in copy.get("controllers", {}).values():
             spec["cwd"] = moved_path(spec.get("cwd", "."))
+        for _, spec in _programs(copy):
+            for key in spec.keys() & _SOURCES:
+                parts = [moved_path(part) if isinstance(part, str) else part for part in _listed(spec[key])]
+                spec[key] = parts if isinstance(spec[key], list) else parts[0]
         for spec in copy.get("clusters", {}).values():
             if spec and "kindConfig" in spec:
                 spec["kindConfig"] = moved_path(spec["kindConfig"])
@@ -76,3 +89,18 @@ class Subject:
             for verb in step.keys() & {"apply", "register", "test"}:
                 step[verb] = moved_path(step[verb])
         return copy
+
+
+def _programs(document: Object) -> list[tuple[str, Object]]:
+    """Each controller's keys, and those of each upgrade, with the controller's name."""
+    upgrades = [step["upgrade"] for step in document["steps"] if "upgrade" in step]
+    return [*document.get("controllers", {}).items(), *((keys["controller"], keys) for keys in upgrades)]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _texts(command: Any) -> list[str]:
+    commands = command.values() if isinstance(command, dict) else [command]
+    return [word for each in commands for word in _listed(each) if isinstance(word, str)]

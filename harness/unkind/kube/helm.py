@@ -53,6 +53,10 @@ _CURES = (
 )
 
 
+class OtherKubernetes(UsageError):
+    """The chart is not for this version."""
+
+
 def template(
     chart: Path,
     release: str,
@@ -78,7 +82,8 @@ def template(
             said = re.sub(r"unkind-values-(\d+)", lambda found: values[int(found[1])][0], said)
             said = re.sub(r"\s*Use --debug flag.*", "", said).rstrip()
             cure = next(cure for sign, cure in _CURES if re.search(sign, said)).format(chart=chart)
-            raise UsageError(f"The Helm chart {chart} does not render:\n{said}\n{cure}") from None
+            refusal = OtherKubernetes if "requires kubeVersion" in said else UsageError
+            raise refusal(f"The Helm chart {chart} does not render:\n{said}\n{cure}") from None
     if objects := [obj for obj in objects_in(output, f"(helm template {chart})") if _is_installed(obj)]:
         return objects
     raise UsageError(f"The Helm chart {chart} renders no object. Give it the `values` that turn its parts on.")

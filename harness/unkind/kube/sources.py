@@ -36,23 +36,32 @@ def render(
     parts = _listed(source)
     if not parts:
         raise UsageError("The list holds no Kubernetes object. Give at least one.")
-    charts = [chart_of(Path(part)) if isinstance(part, str | os.PathLike) else None for part in parts]
-    if values and not any(charts):
-        raise UsageError(
-            "`values` are for a Helm chart, and the source has none: no folder with a Chart.yaml, and no .tgz file."
-            " Name the chart, or leave `values` out."
-        )
-    texts = tuple(_values_text(one) for one in _listed(values)) if values is not None else ()
-    settings = (release, namespace, texts, kubernetes, tuple(api_versions))
+    settings = (release, namespace, read_values(parts, values), kubernetes, tuple(api_versions))
     objects = []
-    for part, chart in zip(parts, charts, strict=True):
-        if chart:
+    for part in parts:
+        if chart := _chart(part):
             objects += _cached(chart, settings, partial(helm.template, chart, *settings))
         elif isinstance(part, str | os.PathLike):
             objects += _cached(Path(part), None, partial(read_manifests, part))
         else:
             objects += read_manifests([part])
     return objects
+
+
+def read_values(source: Sources, values: Values | None) -> tuple[tuple[str, bytes], ...]:
+    """For each, what to call it in an error, and its YAML."""
+    parts = _listed(source)
+    is_missing = any(isinstance(part, str | os.PathLike) and not os.path.exists(part) for part in parts)  # noqa: PTH110
+    if values and not is_missing and not any(map(_chart, parts)):
+        raise UsageError(
+            "`values` are for a Helm chart, and the source has none: no folder with a Chart.yaml, and no .tgz file."
+            " Name the chart, or leave `values` out."
+        )
+    return tuple(map(_values_text, _listed(values))) if values is not None else ()
+
+
+def _chart(part: object) -> Path | None:
+    return chart_of(Path(part)) if isinstance(part, str | os.PathLike) else None
 
 
 def _listed(given: Any) -> list[Any]:

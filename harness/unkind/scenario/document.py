@@ -1,24 +1,22 @@
 """A scenario's own keys, and the clusters and controllers that it declares."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from unkind.clusters.plane import CLIENT_COMPONENTS, check_nodes
 from unkind.faults.target import Sort
 from unkind.lab.lab import NAME
 from unkind.model.errors import UsageError
-from unkind.model.spec import Mistake, read_by
+from unkind.model.spec import Mistake, Seconds, read_by
 from unkind.model.units import quantity
 from unkind.run.targets import sort_of
-from unkind.runners.host import HostRunner
+from unkind.scenario.release import ReleaseKeys
 from unkind.scenario.keys import Keys, Positive, Scalar, Text, Whole, at
 from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version
 
-_SCRIPTS = (".py", ".sh", ".js", ".rb", ".jar")
 _NAMED = Field(json_schema_extra={"propertyNames": {"pattern": f"^{NAME.pattern}$"}})
 
 
@@ -26,13 +24,6 @@ def _name(name: str) -> str:
     if not NAME.fullmatch(str(name)):
         raise UsageError(f"'{name}' cannot be a name. Use letters, digits, '-', '_' and '.'.")
     return name
-
-
-def _words(command: Any) -> Any:
-    try:
-        return shlex.split(command) if isinstance(command, str) else command
-    except ValueError as error:
-        raise UsageError(f"Cannot split the command: {error}. Write it as a list.") from None
 
 
 class ClusterKeys(Keys):
@@ -63,15 +54,18 @@ _Cluster = Annotated[ClusterKeys, read_by(lambda keys: {} if keys is None else k
 _Webhook = Annotated[
     WebhookKeys | None, read_by(lambda on: {} if on is True else None if on is False else on, bool | WebhookKeys)
 ]
-_Command = Annotated[list[Scalar], read_by(_words, Text | Annotated[list[Scalar], Field(min_length=1)])]
 
 
-class ControllerKeys(Keys):
-    command: _Command
+class ControllerKeys(ReleaseKeys):
+    model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["command"]}, {"required": ["install"]}]})
+
+    namespace: Text | None = Field(None, description="For the installed objects that name none.")
+    within: Seconds = Field(60, description="How long an install may take to be ready.")
     env: dict[str, Scalar] = Field({})
     cwd: Text = "."
     cluster: Text | None = None
     service_account: Text | None = None
+    in_cluster: bool = False
     on_exit: Literal["fail", "restart", "ignore"] = "fail"
     allow_idle: bool = False
     webhook: _Webhook = None
@@ -80,10 +74,18 @@ class ControllerKeys(Keys):
     def verify(self, name: str, folder: Path) -> None:
         if name in CLIENT_COMPONENTS or sort_of(name) is Sort.PART:
             raise UsageError(f"'{name}' is a part of the cluster, and needs no declaring. Rename this controller.")
-        at("command", HostRunner(self.command, self.env, folder / self.cwd).verify)
-        for script in self.command[1:2]:
-            if script.endswith(_SCRIPTS) and "$(" not in script and not (folder / self.cwd / script).exists():
-                raise Mistake(f"There is no file {folder / self.cwd / script}. Correct the path.", "command")
+        given = self.model_dump(by_alias=True, exclude_unset=True)
+        if self.install is not None:
+            for key in sorted(given.keys() & {"serviceAccount", "inCluster", "webhook"}):
+                raise Mistake(f"With 'install', the manifests settle that. Remove '{key}'.", key)
+        elif self.command is None:
+            raise Mistake("'command' is missing. Add it, or 'install'.", "command")
+        elif isinstance(self.command, dict):
+            raise Mistake("A command for each workload needs 'install'. Add that, or write one command.", "command")
+        else:
+            for key in sorted(given.keys() & {"values", "leaveOut", "namespace", "within"}):
+                raise Mistake(f"'{key}' needs 'install'. Add that, or remove this.", key)
+        self.verify_programs(self.env, folder / self.cwd)
 
 
 class Document(Keys):

@@ -1,11 +1,14 @@
 """The live clusters, controllers and faults of a scenario that is playing."""
 
+from pathlib import Path
+
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
 from unkind.lab.injection import Injection
 from unkind.lab.lab import Lab
+from unkind.model.objects import Object
 from unkind.run.run import Run
-from unkind.scenario.document import Document
+from unkind.scenario.document import ControllerKeys, Document
 from unkind.scenario.outline import Outline
 from unkind.tools.catalog import kubernetes_version, locate
 
@@ -30,19 +33,29 @@ class Handles:
             kind_config = keys.kind_config and outline.folder / keys.kind_config
             self.lab.cluster(name, **keys.model_dump(exclude={"kind_config"}), kind_config=kind_config)
         for name, declared in document.controllers.items():
-            controller = self._controllers[name] = self.lab.controller(
-                **declared.model_dump(exclude={"cluster", "cwd", "links", "webhook"}),
-                cluster=self.cluster(declared.cluster),
-                cwd=outline.folder / declared.cwd,
-                name=name,
-                start=False,
-            )
-            for cluster, variable in declared.links.items():
-                self.run.controllers[name].runner.env[variable] = str(controller.link(self.cluster(cluster)).kubeconfig)
-            if declared.webhook:
-                controller.webhook(**declared.webhook.model_dump())
+            self._declare(name, declared, outline.folder)
         for cluster, component in outline.components:
             self.process(component, cluster)
+
+    def _declare(self, name: str, keys: ControllerKeys, folder: Path) -> None:
+        common: Object = {"name": name, "cwd": folder / keys.cwd, "cluster": self.cluster(keys.cluster), "start": False}
+        common |= keys.model_dump(include={"env", "on_exit"})
+        controller: Controller
+        if keys.install is None:
+            own = keys.model_dump(include={"command", "service_account", "in_cluster", "allow_idle"})
+            controller = self.lab.controller(**common, **own)
+            env = self.run.controllers[name].runner.env
+        else:
+            own = keys.model_dump(include={"namespace", "within"})
+            controller = self.lab.install(**common, **own, **keys.arguments(folder))
+            env = self.run.installs[name].env
+            if keys.allow_idle:
+                del self.run.expected_to_work[name]
+        self._controllers[name] = controller
+        for cluster, variable in keys.links.items():
+            env[variable] = str(controller.link(self.cluster(cluster)).kubeconfig)
+        if keys.webhook:
+            controller.webhook(**keys.webhook.model_dump())
 
     def _install(self, document: Document, outline: Outline) -> None:
         """The programs of every cluster, before the first one starts."""

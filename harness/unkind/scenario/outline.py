@@ -8,6 +8,7 @@ from unkind.faults.fault import Fault
 from unkind.faults.target import Sort
 from unkind.model.errors import UsageError, suggest
 from unkind.model.spec import Mistake
+from unkind.run.install.manifests import Release
 from unkind.run.targets import WEBHOOK, sort_of
 from unkind.scenario.document import ControllerKeys
 
@@ -19,6 +20,8 @@ class Outline:
     folder: Path
     clusters: list[str]
     controllers: dict[str, ControllerKeys] = field(default_factory=dict)
+    versions: dict[str, str | None] = field(default_factory=dict)  # of Kubernetes, as each cluster names it
+    releases: dict[str, Release] = field(default_factory=dict)  # what each operator has installed by now
     is_open: bool = False  # a pytest test makes the clusters and controllers, so any name may be right
     has_gaps: bool = False  # an earlier step could not be read, so it may have done anything
     components: list[Process] = field(default_factory=list)  # to be moved behind the proxy before the first step
@@ -33,6 +36,9 @@ class Outline:
         if not self.clusters:
             raise UsageError("The test made no cluster to check. Call lab.cluster() in it.")
         return name or self.clusters[0]
+
+    def kubernetes(self, controller: str) -> str | None:
+        return self.versions.get(self.cluster(self.controllers[controller].cluster))
 
     def process(self, name: str, cluster: str | None) -> Process:
         if name in self.controllers:
@@ -57,7 +63,7 @@ class Outline:
         elif owner not in self.controllers:
             known = [*self.controllers, *CLIENT_COMPONENTS, APISERVER, ETCD, "node"]
             raise Mistake(f"There is no target '{name}'. {suggest(name, known)}", key)
-        elif not (way == WEBHOOK and self.controllers[owner].webhook):
+        elif not (way == WEBHOOK and (self.controllers[owner].webhook or self.controllers[owner].install)):
             if way not in self.controllers[owner].links:
                 raise Mistake(f"'{owner}' has no '{way}'. Give it 'webhook: true', or the cluster under 'links'.", key)
             return Sort.LINK

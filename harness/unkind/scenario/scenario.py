@@ -9,6 +9,7 @@ from unkind.model.errors import ApiError, HarnessError, Inconclusive, UsageError
 from unkind.model.events import Outcome
 from unkind.model.objects import Object
 from unkind.model.spec import Mistake, Place
+from unkind.run.install.manifests import Release
 from unkind.run.run import Run
 from unkind.scenario.batch import Batch, Job
 from unkind.scenario.document import Document
@@ -96,12 +97,16 @@ class Scenario:
         for name, cluster in keys.clusters.items():
             with self._checking("clusters", name):
                 cluster.verify(folder)
+                outline.versions[name] = cluster.kubernetes
         for name, controller in keys.controllers.items():
             with self._checking("controllers", name):
                 outline.cluster(controller.cluster)
                 for other in controller.links:
                     at("links", outline.cluster, other)
                 controller.verify(name, folder)
+                if controller.install is not None:
+                    blank = Release([], None, controller.namespace, None, None)
+                    outline.releases[name] = controller.verified(blank, name, folder, outline.kubernetes(name))
         for place, step in steps:
             outline.has_gaps |= step is None and place[0] == "steps"
             with self._checking(*place):

@@ -1,10 +1,14 @@
 """Steps that run a controller, or a pytest test."""
 
+from unkind.lab.operator import Operator
 from unkind.model.errors import UsageError
+from unkind.model.objects import Object
+from unkind.model.spec import Mistake, Seconds
 from unkind.run.targets import WEBHOOK
 from unkind.scenario.handles import Handles
 from unkind.scenario.keys import Text
 from unkind.scenario.outline import Outline
+from unkind.scenario.release import ReleaseKeys
 from unkind.scenario.step import Step
 from unkind.scenario.steps.objects import WithManifests
 
@@ -20,7 +24,7 @@ class OnProcess(Step):
 
 
 class Start(OnProcess):
-    """A controller, kube-controller-manager or kube-scheduler."""
+    """A controller, kube-controller-manager or kube-scheduler. The first start of an operator installs it."""
 
     verb = "start"
 
@@ -54,6 +58,34 @@ class Restart(OnProcess):
         live.process(self.controller, self.cluster).restart()
 
 
+class Upgrade(ReleaseKeys, Step):
+    """Rolls out another source, program or values, and waits until that is ready. The rest stays as it was."""
+
+    verb = "upgrade"
+    controller: Text
+    within: Seconds = 60
+    _arguments: Object
+
+    def verify(self, outline: Outline) -> None:
+        name, folder = self.controller, outline.folder
+        outline.process(name, None)
+        if (declared := outline.controllers.get(name)) is None or declared.install is None:
+            raise Mistake(f"Only a controller with 'install' can be upgraded, and '{name}' has none.", "controller")
+        if name not in outline.started and not outline.has_gaps:
+            raise Mistake(f"'{name}' is not installed yet. Add '- start: {name}' before this step.", "controller")
+        self._arguments = self.arguments(folder)
+        if not self._arguments:
+            raise UsageError("upgrade needs 'install', 'command', 'values' or 'leaveOut'. Add one.")
+        self.verify_programs(declared.env, folder / declared.cwd)
+        if name in outline.releases:  # or else its own mistake has been reported
+            outline.releases[name] = self.verified(outline.releases[name], name, folder, outline.kubernetes(name))
+
+    def play(self, live: Handles) -> None:
+        operator = live.process(self.controller)
+        assert isinstance(operator, Operator)
+        operator.upgrade(**self._arguments, within=self.within)
+
+
 class Register(WithManifests):
     """Webhook configurations, to be pointed at the controller."""
 
@@ -62,6 +94,8 @@ class Register(WithManifests):
 
     def verify(self, outline: Outline) -> None:
         outline.process(self.controller, None)
+        if self.controller in outline.releases:
+            raise Mistake(f"'{self.controller}' gets its webhooks from 'install'. Use apply for more.", "controller")
         super().verify(outline)
         outline.target(f"{self.controller}/{WEBHOOK}", None, "controller")
 

@@ -2,15 +2,14 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field
 
 from unkind.kube.manifests import read_manifests
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object, split_reference
 from unkind.model.spec import read_by
-from unkind.model.text import show
 from unkind.scenario.handles import Handles
-from unkind.scenario.keys import Scalar, Text, Whole, at
+from unkind.scenario.keys import Scalar, Sources, Text, Whole, at, located
 from unkind.scenario.outline import Outline
 from unkind.scenario.step import Step
 
@@ -21,18 +20,7 @@ def _one_object(reference: Any) -> Any:
     return reference
 
 
-def _source(source: Any) -> Any:
-    if not isinstance(source, str | dict):
-        raise UsageError(f"This takes a file, a folder or an object, not {show(source, 60)}.")
-    return source
-
-
 OneObject = Annotated[Text, read_by(_one_object), Field(description="One object, such as pod/web-0.")]
-_Sources = Annotated[
-    list[Annotated[Any, read_by(_source)]],
-    read_by(lambda given: given if isinstance(given, list) else [given]),
-    WithJsonSchema({"type": ["string", "array", "object"], "items": {"type": ["string", "object"]}}),
-]
 
 
 class OnCluster(Step):
@@ -47,13 +35,13 @@ class InNamespace(OnCluster):
 
 
 class WithManifests(Step):
-    from_: _Sources
+    from_: Sources
     _objects: list[Object]
 
     def verify(self, outline: Outline) -> None:
         super().verify(outline)
-        located = (outline.folder / source if isinstance(source, str) else source for source in self.from_)
-        self._objects = [obj for source in located for obj in at("from", read_manifests, source)]
+        sources = located(self.from_, outline.folder)
+        self._objects = [obj for source in sources for obj in at("from", read_manifests, source)]
 
 
 class Apply(WithManifests, InNamespace):
