@@ -55,7 +55,7 @@ def parser() -> ArgumentParser:
 
     report = command("report", "report", "rebuild a run's report.html and print its text form; needs no cluster")
     report.add_argument("directory", metavar="RUN_DIR", type=Path, help="a run directory, or a folder of them")
-    init = command("init", "init", "write a small controller, a test and a scenario to start from")
+    init = command("init", "init", "write a first test for the operator in a folder, or else a small sample")
     init.add_argument("folder", metavar="FOLDER", nargs="?", type=Path, default=Path(), help="default: this one")
     _add_versions(command("doctor", "doctor", "say what this machine can run, and what it lacks"))
     _add_versions(command("tools", "machine", "install and verify the programs that unkind runs"))

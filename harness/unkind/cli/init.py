@@ -1,32 +1,40 @@
 """`unkind init`."""
 
-import shutil
 from argparse import Namespace
 from pathlib import Path
 
+from unkind.cli.starter import wording
+from unkind.cli.starter.project import find
 from unkind.model.errors import UsageError
 from unkind.scenario.schema import SCHEMA
 
-_STARTER = Path(__file__).with_name("starter")
+_SAMPLE = Path(__file__).with_name("starter") / "sample"
 
 
 def init(arguments: Namespace) -> int:
     folder: Path = arguments.folder
+    if project := find(folder):
+        test = folder / "test_operator.py"
+        _write(folder, {test: wording.first_test(project)}, "Move it away, or name a new folder to get a sample.")
+        print("".join(f"\nTODO: {note}" for note in project.notes) + f"\nRun `pytest {test}`.")
+        return 0
     # The suffix keeps them from being collected or imported where they lie.
-    files = {folder / source.name.removesuffix(".in"): source for source in sorted(_STARTER.glob("*.in"))}
+    files = {folder / source.name.removesuffix(".in"): source for source in sorted(_SAMPLE.glob("*.in"))}
     files[folder / "unkind.schema.json"] = SCHEMA
-    if taken := [str(path) for path in files if path.exists() or path.is_symlink()]:
-        raise UsageError(
-            f"Nothing was written, because of what is there: {', '.join(taken)}. Try `unkind init FOLDER`."
-        )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, source in files.items():
-            shutil.copyfile(source, path)
-            print(f"wrote {path}")
-    except OSError as error:
-        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+    _write(folder, {path: source.read_text("utf-8") for path, source in files.items()}, "Try `unkind init FOLDER`.")
     print(
         "\nRun `pytest`, or `unkind run backup.scenario.yaml`, there. Then plant the bug that controller.py describes."
     )
     return 0
+
+
+def _write(folder: Path, files: dict[Path, str], cure: str) -> None:
+    if taken := [str(path) for path in files if path.exists() or path.is_symlink()]:
+        raise UsageError(f"Nothing was written, because of what is there: {', '.join(taken)}. {cure}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            path.write_text(text, "utf-8")
+            print(f"wrote {path}")
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None

@@ -53,7 +53,9 @@ class ReleaseKeys(Keys):
         at("values", read_values, release.source, release.values)
         try:
             namespace = release.namespace or "default"
-            objects = render(release.source, release=name, namespace=namespace, values=release.values, kubernetes=version)
+            objects = render(
+                release.source, release=name, namespace=namespace, values=release.values, kubernetes=version
+            )
         except UsageError as error:
             if isinstance(error, OtherKubernetes) and not kubernetes:
                 return release
@@ -66,7 +68,9 @@ class ReleaseKeys(Keys):
         try:
             assign(kept, release.commands)
         except UsageError as error:
-            raise Mistake(str(error).replace("'edit'", "'leaveOut'"), "command" if self.command else "install") from None
+            raise Mistake(
+                str(error).replace("'edit'", "'leaveOut'"), "command" if self.command else "install"
+            ) from None
         at("install", Manifests, release, name, version, Authority())
         return release
 

@@ -1,0 +1,1 @@
+"""What `unkind init` writes: a sample, or a first test for the operator that it finds."""
