@@ -6,7 +6,7 @@ from pathlib import Path
 from unkind.cli.starter import wording
 from unkind.cli.starter.project import find
 from unkind.model.errors import UsageError
-from unkind.scenario.schema import SCHEMA
+from unkind.scenario import SCHEMA
 
 _SAMPLE = Path(__file__).with_name("starter") / "sample"
 

@@ -12,8 +12,8 @@ from unkind.model.errors import UsageError
 from unkind.model.spec import Mistake, Seconds, read_by
 from unkind.model.units import quantity
 from unkind.run.targets import sort_of
-from unkind.scenario.release import ReleaseKeys
 from unkind.scenario.keys import Keys, Positive, Scalar, Text, Whole, at
+from unkind.scenario.release import ReleaseKeys
 from unkind.settings import existing_file
 from unkind.tools.catalog import kubernetes_version
 

@@ -1,7 +1,6 @@
 """The JSON Schema of a scenario, for editors. `python -m unkind.scenario.schema` renews schema.json."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
@@ -9,13 +8,12 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from unkind.faults.fault import KINDS
 from unkind.model.objects import Object
 from unkind.model.spec import Spec
+from unkind.scenario import SCHEMA
 from unkind.scenario.document import Document
 from unkind.scenario.step import STEPS, Step
 from unkind.scenario.steps.checks import Always
 from unkind.scenario.steps.injections import Inject
 from unkind.scenario.steps.objects import Apply
-
-SCHEMA = Path(__file__).with_name("schema.json")
 
 
 class _Plain(GenerateJsonSchema):
