@@ -28,7 +28,10 @@ _ROOM_NEEDED = 2 << 30
 def doctor(arguments: Namespace) -> int:
     rows = list(_machine())
     for settings in settings_for_each_version(arguments):
-        rows += [*(_program(name, settings) for name in (*catalog.LOCAL_PROGRAMS, "kubectl", "kind")), _kind(settings)]
+        rows += [
+            *(_program(name, settings) for name in (*catalog.LOCAL_PROGRAMS, "kubectl", "helm", "kind")),
+            _kind(settings),
+        ]
     print(table(["", "what", "state"], list(dict.fromkeys(rows))))
     return Verdict.ERROR.exit_code if any(row[0] == _PROBLEM for row in rows) else 0
 
