@@ -3,7 +3,9 @@
 import subprocess
 import sys
 
-PRETEND = "import sys, urllib.request, pytest; sys.platform = 'darwin'; sys.modules.update(fcntl=None, uvloop=None)"
+PRETEND = (
+    "import sys, urllib.request, zoneinfo, pytest; sys.platform = 'darwin'; sys.modules.update(fcntl=None, uvloop=None)"
+)
 MESSAGE = "unkind runs on Linux, not on darwin. Use a Linux VM"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import model_validator
 
@@ -13,7 +13,9 @@ from unkind.model.delays import Delays
 from unkind.model.errors import UsageError, suggest
 from unkind.model.spec import Mistake, Seconds, Spec
 from unkind.model.units import format_seconds
-from unkind.system.background import Background
+
+if TYPE_CHECKING:  # a test module imports the faults on any platform, and these need Linux
+    from unkind.system.background import Background
 
 T = TypeVar("T")
 KINDS: dict[str, type["Fault"]] = {}
@@ -29,7 +31,7 @@ class Armed:
     fire: Callable[[str], None]
     occurrences: Occurrences
     delays: Delays
-    background: Background
+    background: "Background"
     on_heal: list[Callable[[], object]] = field(default_factory=list)  # run from the last to the first
     on_let_go: list[Callable[[bool], None]] = field(default_factory=list)  # each is told whether it passes
 

@@ -8,11 +8,10 @@ from pydantic import model_validator
 
 from unkind.faults.counting import Occurrences
 from unkind.faults.fault import Armed, Fault, having
-from unkind.faults.target import Sort
+from unkind.faults.target import Sort, Target
 from unkind.model.calls import Call, Match
 from unkind.model.objects import Object
 from unkind.proxy.hooks import Flow, Gate, Reply, Stage, Watch, WatchEvent
-from unkind.proxy.route import Route
 
 
 class ProxyFault(Fault):
@@ -112,7 +111,8 @@ class Trigger:
         self._match, self._action, self._occurrences = match, action, Occurrences(match)
         self._running: asyncio.Future[None] | None = None
 
-    def add_to(self, route: Route, armed: Armed) -> None:
+    def add_to(self, sender: Target, armed: Armed) -> None:
+        route = having(sender.route)
         armed.background.call(lambda: route.hooks.append(self))
         armed.on_heal.append(lambda: armed.background.call(lambda: route.hooks.remove(self)))
 

@@ -4,11 +4,13 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from unkind.model.calls import Call, Match
-from unkind.proxy.route import Route
-from unkind.proxy.toxiproxy import TcpLink
+
+if TYPE_CHECKING:  # a test module imports the faults on any platform, and these need Linux
+    from unkind.proxy.route import Route
+    from unkind.proxy.toxiproxy import TcpLink
 
 
 class Sort(Enum):
@@ -42,8 +44,8 @@ class Target:
     name: str
     sort: Sort
     cluster: ClusterState
-    tcp: TcpLink | None = None
-    route: Route | None = None
+    tcp: "TcpLink | None" = None
+    route: "Route | None" = None
     process: Process | None = None
     on_start: list[Callable[[], None]] = field(default_factory=list)  # called whenever its process has started
     sender: "Target | None" = None  # whose requests set its faults off, if not its own

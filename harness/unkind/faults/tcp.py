@@ -6,8 +6,11 @@ from unkind.faults.fault import Armed, Fault, having
 from unkind.faults.target import Sort
 from unkind.model.errors import UsageError
 from unkind.model.spec import Seconds, read_by
-from unkind.proxy.toxiproxy import BOTH_WAYS, DOWNSTREAM, UPSTREAM, Toxic
 from unkind.proxy.tunnel import Slowdown
+
+UPSTREAM, DOWNSTREAM = ("upstream",), ("downstream",)
+BOTH_WAYS = UPSTREAM + DOWNSTREAM
+Toxic = tuple[str, tuple[str, ...], dict[str, int]]  # its type, its streams and its attributes
 
 
 class TcpFault(Fault):

@@ -7,7 +7,7 @@ from typing import Self
 
 from unkind.checks.audit import never_fired
 from unkind.faults.counting import Occurrences
-from unkind.faults.fault import Armed, Fault, having
+from unkind.faults.fault import Armed, Fault
 from unkind.faults.proxied import Trigger
 from unkind.faults.target import Sort, Target
 from unkind.model.errors import Inconclusive, UsageError
@@ -97,7 +97,7 @@ class Injection:
     def _listen(self, trigger: Trigger, sender: Target) -> None:
         with self._lock:
             if not self._is_healed:
-                trigger.add_to(having(sender.route), self._armed)
+                trigger.add_to(sender, self._armed)
 
     def _arm(self, target: Target) -> None:
         with self._lock:

@@ -13,10 +13,6 @@ from unkind.system.ports import Port, is_listening
 from unkind.system.process import Process, log_tail
 from unkind.tools import catalog
 
-UPSTREAM, DOWNSTREAM = ("upstream",), ("downstream",)
-BOTH_WAYS = UPSTREAM + DOWNSTREAM
-Toxic = tuple[str, tuple[str, ...], dict[str, int]]  # its type, its streams and its attributes
-
 
 class Toxiproxy:
     def __init__(self, folder: Path) -> None:
