@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unkind.model.delays import Delays
+from unkind.proxy.tunnel import Slowdown, Traffic
 
 
 class Clock:
@@ -49,3 +50,15 @@ def test_letting_go_brings_only_that_faults_traffic_forward():
     delays.add("other", "y", 5)
     delays.let_go("one")
     assert delays.last_to_arrive(-1, 0, 1).what == "y"
+
+
+def test_a_reply_sent_just_before_a_latency_may_be_caught_by_it():
+    clock = Clock()
+    delays = Delays(clock)
+    traffic = Traffic(delays)
+    traffic.replied("connection", 10, "an answer")
+    traffic.slow_down("slow", Slowdown(latency=4))
+    assert [(delay.what, delay.arrives) for delay in delays.all] == [("an answer", 4)]
+    clock.time = 60
+    traffic.slow_down("later", Slowdown(latency=4))
+    assert len(delays.all) == 1

@@ -45,8 +45,8 @@ class TcpFault(Fault):
         were_open = traffic.open_connections()
         if reconnects or self.cuts:
             link.set_enabled(False)
-        if slowdown:  # first, so that no reply is delayed unseen
-            traffic.slowdowns = {**traffic.slowdowns, armed.name: slowdown}
+        if slowdown:
+            traffic.slow_down(armed.name, slowdown)
         toxics = link.impair(*self.toxic())
         traffic.listeners.append(saw)
         armed.on_heal.append(heal)

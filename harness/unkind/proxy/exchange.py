@@ -226,9 +226,8 @@ class Exchange:
 
     def _note_reply(self, size: int, question: Hashable, *, is_news: bool = True) -> None:
         route, call = self._route, self.call
-        if route.traffic.listeners or route.traffic.slowdowns:
-            what = f"the answer to {call.describe()}" if is_news and call.resource not in CHATTER else None
-            route.traffic.replied(self._request.transport, size, what, question and (id(route), question))
+        what = f"the answer to {call.describe()}" if is_news and call.resource not in CHATTER else None
+        route.traffic.replied(self._request.transport, size, what, question and (id(route), question))
 
 
 async def _lines(first: list[bytes], response: aiohttp.ClientResponse | None) -> AsyncIterator[list[bytes]]:

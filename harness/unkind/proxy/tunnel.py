@@ -10,6 +10,7 @@ from unkind.model.delays import Delays
 
 # Upper estimates of what TLS and HTTP add.
 _HANDSHAKE_BYTES, _HEAD_BYTES = 3000, 500
+_IN_TRANSIT = 0.5  # for so long, a reply may not have got through Toxiproxy on a busy machine
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,14 @@ class Traffic:
         self.listeners: list[Callable[[str], None]] = []
         self.slowdowns: dict[str, Slowdown] = {}  # by fault; replaced whole, as another thread reads it
         self._delays = delays
+        self._latest: tuple[float, str, int, object] | None = None  # the last reply that someone may be waiting for
         self._busy_until: dict[tuple[str, int], float] = {}
+
+    def slow_down(self, fault: str, slowdown: Slowdown) -> None:
+        """Call it before the toxic is added, which may still catch the reply that was sent last."""
+        self.slowdowns = {**self.slowdowns, fault: slowdown}
+        if (latest := self._latest) and self._delays.now() - latest[0] < _IN_TRANSIT:
+            self._delay(*latest[1:])
 
     def connected(self) -> None:
         self._tell("connection")
@@ -34,6 +42,8 @@ class Traffic:
 
     def replied(self, connection: object, size: int, what: str | None, question: Hashable = None) -> None:
         """`what` is None for a reply that nobody need wait for."""
+        if what:
+            self._latest = (self._delays.now(), what, size + _HEAD_BYTES, connection)
         self._tell("reply")
         self._delay(what, size + _HEAD_BYTES, connection, question)
 
