@@ -16,8 +16,10 @@ CRD = "crd/widgets.test.unkind.dev"
 
 
 @pytest.fixture
-def next_lab(lab, tmp_path):
-    return lambda: another_lab(lab._run.shared, tmp_path)
+def next_lab(tmp_path):
+    """With one cluster, since the pool would rather take another than give up kept CRDs."""
+    with new_shared(backend="local") as shared:
+        yield lambda: another_lab(shared, tmp_path)
 
 
 def install(lab, *crds):

@@ -27,11 +27,11 @@ def test_operator_comes_back_after_a_crash({fixtures}):
     operator = lab.install(
 {arguments}
     )
-    operator.wait_for_request(verb="watch", within="60s")
+    operator.wait_for_request(verb=["list", "watch"], within="60s")
 
     operator.restart()
     operator.wait_for_ready()
-    operator.wait_for_request(verb="watch", within="60s")  # it may have to wait for its old Lease to expire
+    operator.wait_for_request(verb=["list", "watch"], within="60s")  # it may have to wait for its old Lease to expire
 
     # Next, apply one of your objects while a fault strikes, and say what must come of it:
     #
