@@ -1,6 +1,5 @@
 """kubernetes-sigs/kueue #11297: while Kueue reconnects to a slow worker cluster, no other worker gets a Job."""
 
-from contextlib import ExitStack
 from functools import partial
 
 import pytest
@@ -24,11 +23,10 @@ def dispatch_a_job(lab, release, trouble):
         manager.apply(worker(kube.name, kueue.link(kube).kubeconfig))
     manager.apply(dispatching("slow", "steady"))
     manager.eventually(["multikueueclusters", "clusterqueues"], lambda *kinds: all(map(are_active, kinds)))
-    with ExitStack() as injected:
-        for injection in [injected.enter_context(kueue.link(slow).inject(fault)) for fault in trouble]:
-            injection.wait()
-        manager.apply(job(cpu="200m"))
-        steady.eventually("job/train", ".status.active", name="steady-worker-runs-it", within="10s")
+    for injection in [kueue.link(slow).inject(fault) for fault in trouble]:
+        injection.wait()
+    manager.apply(job(cpu="200m"))
+    steady.eventually("job/train", ".status.active", name="steady-worker-runs-it", within="10s")
 
 
 @shared_lock(role="buggy", release="v0.17.0")
