@@ -127,3 +127,15 @@ def test_leases_are_left_alone_unless_named(operator, api):
         assert (api.request("GET", leases).status, api.request("GET", CONFIGMAPS).status) == (200, 500)
     with operator.inject(faults.fail_request(resource="leases")):
         assert api.request("GET", leases).status == 500
+
+
+def test_requests_are_found_and_awaited_by_status(operator, api):
+    with operator.inject(faults.fail_request(429, name="a")):
+        api.create("a")
+    for _ in range(2):
+        api.create("a")
+    assert operator.wait_for_request(verb="create").status == 201
+    assert operator.wait_for_request(verb="create", status=409).status == 409
+    assert operator.wait_for_request(status=[409, 429], nth=2).status == 409
+    assert [request.status for request in operator.requests(status=(201, 429))] == [429, 201]
+    assert operator.requests(status=404) == operator.requests(status=409, selector="no=such") == []

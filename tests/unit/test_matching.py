@@ -14,7 +14,7 @@ from unkind.faults.counting import Occurrences
 from unkind.faults.fault import KINDS, Armed, fault_of
 from unkind.faults.proxied import Rule
 from unkind.faults.target import Sort, Target
-from unkind.model.calls import VERBS, Call, Match
+from unkind.model.calls import VERBS, Call, Match, RecordedMatch
 from unkind.proxy.hooks import Stage, claimants
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -138,3 +138,19 @@ def test_no_fault_is_named_outside_its_package():
     hyphenated = re.compile("|".join(f'"{kind}"' for kind in KINDS if "-" in kind))
     sources = (path for path in Path(unkind.__file__).parent.rglob("*.py") if path.parent.name != "faults")
     assert [path.name for path in sources if hyphenated.search(path.read_text())] == []
+
+
+@pytest.mark.parametrize("status", ["429", True, 42, 600, [], [429, "x"], 4.0])
+def test_a_status_is_an_http_code(status):
+    with pytest.raises(UsageError, match="'status' is an HTTP code"):
+        RecordedMatch.of({"status": status})
+
+
+def test_a_fault_cannot_match_on_a_status():
+    for make in (
+        lambda: faults.hold_request(status=429),
+        lambda: faults.kill(when={"status": 429}),
+        lambda: fault_of({"fault": "fail-request", "match": {"status": 429}}),
+    ):
+        with pytest.raises(UsageError, match="before they are answered"):
+            make()

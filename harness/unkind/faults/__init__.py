@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 from unkind.faults import process, request, tcp, watch
 from unkind.faults.fault import Fault
-from unkind.model.calls import HeadFields, MatchFields
+from unkind.model.calls import NO_STATUS_YET, HeadFields, MatchFields
 from unkind.model.errors import UsageError, suggest
 from unkind.model.units import Duration
 
@@ -146,6 +146,8 @@ def freeze(**options: Unpack[_Timing]) -> Fault:
 def _fault(kind: type[Fault], options: Mapping[str, Any], **settings: Any) -> Fault:
     match = dict(options)
     timing = {"when": match.pop("when", None), "for": match.pop("for_", None)}
+    if "status" in match:
+        raise UsageError(NO_STATUS_YET)
     for key in match.keys() - _Options.__annotations__:
         raise UsageError(f"{kind.kind} has no '{key}'. {suggest(key, [*_Options.__annotations__, *settings])}")
     if not isinstance(timing["when"], Mapping | None):

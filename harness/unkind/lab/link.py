@@ -5,7 +5,7 @@ from typing import Unpack
 
 from unkind.faults.fault import Fault
 from unkind.lab.injection import Injection
-from unkind.model.calls import Match, MatchFields
+from unkind.model.calls import RecordedFields, RecordedMatch
 from unkind.model.events import Request
 from unkind.model.units import Duration, seconds
 from unkind.run.controller import Way
@@ -23,15 +23,15 @@ class Link:
         """A TCP, request or watch fault. A controller itself also takes `kill` and `freeze`."""
         return Injection(self._run, self._target, fault, name)
 
-    def requests(self, **match: Unpack[MatchFields]) -> list[Request]:
+    def requests(self, **match: Unpack[RecordedFields]) -> list[Request]:
         """The recorded requests that match, oldest first."""
-        return self._requests.matching(Match.of(match))
+        return self._requests.matching(RecordedMatch.of(match))
 
     def wait_for_request(
-        self, *, within: Duration = "30s", check: str | None = None, **match: Unpack[MatchFields]
+        self, *, within: Duration = "30s", check: str | None = None, **match: Unpack[RecordedFields]
     ) -> Request:
         """Until the apiserver has granted such a request (with `nth`, that many) since the controller last started.
 
-        It is a check like `eventually`, and `check` is its name.
+        With `status`, until it got that answer instead. It is a check like `eventually`, and `check` is its name.
         """
-        return self._requests.wait_for(Match.of(match), seconds(within), check)
+        return self._requests.wait_for(RecordedMatch.of(match), seconds(within), check)

@@ -19,6 +19,10 @@ VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletec
 LEASES = "leases.coordination.k8s.io"
 # Renewed or emitted all the time, by controllers that have nothing left to do.
 CHATTER = (LEASES, "events", "events.events.k8s.io")
+NO_STATUS_YET = (
+    "A fault picks its requests before they are answered, so it cannot match on 'status'. "
+    "Wait for a request with that status, and inject the fault then."
+)
 _VERB_OF_METHOD = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update"}
 _NAME_FIELD = re.compile(r"(?:^|,)metadata\.name==?([^,]+)")
 
@@ -149,6 +153,18 @@ class MatchFields(HeadFields, total=False):
     body: str
 
 
+class RecordedFields(MatchFields, total=False):
+    status: int | Sequence[int]
+
+
+def _statuses(given: Any) -> tuple[int, ...]:
+    statuses = tuple(given) if isinstance(given, list | tuple | set | frozenset | range) and given else (given,)
+    for status in statuses:
+        if isinstance(status, bool) or not isinstance(status, int) or not (status == 0 or 100 <= status <= 599):
+            raise UsageError(f"'status' is an HTTP code such as 429, 0 for no answer, or a list; not {status!r}.")
+    return tuple(map(int, statuses))
+
+
 def _verbs(given: Any) -> tuple[str, ...]:
     verbs = tuple(given) if isinstance(given, list | tuple) and given else (given,)
     for verb in verbs:
@@ -175,6 +191,12 @@ _Verbs = Annotated[
     read_by(_verbs),
     WithJsonSchema({"anyOf": [{"enum": [*VERBS]}, {"type": "array", "items": {"enum": [*VERBS]}, "minItems": 1}]}),
 ]
+_CODE = {"type": "integer", "minimum": 0, "maximum": 599}
+_Statuses = Annotated[
+    tuple[int, ...],
+    read_by(_statuses),
+    WithJsonSchema({"anyOf": [_CODE, {"type": "array", "items": _CODE, "minItems": 1}]}),
+]
 _Pattern = Annotated[str, read_by(_pattern), Field(description="A regular expression.")]
 _Ordinal = Annotated[int, Field(ge=1)]
 LabelSelector = Annotated[str, read_by(_selector)]
@@ -196,6 +218,8 @@ class Match(Spec):
 
     @classmethod
     def unknown_key(cls, key: str, known: list[str]) -> str:
+        if key == "status":
+            return NO_STATUS_YET
         return f"Cannot match on '{key}'. {suggest(key, known)}"
 
     @model_validator(mode="before")
@@ -212,12 +236,13 @@ class Match(Spec):
     @property
     def given(self) -> dict[str, Any]:
         """As it is written in Python and in YAML."""
-        values = {key: value for key in Match.model_fields if (value := getattr(self, key)) is not None}
-        return values | ({"verb": self.verb[0] if len(self.verb) == 1 else list(self.verb)} if self.verb else {})
+        values = {key: value for key in type(self).model_fields if (value := getattr(self, key)) is not None}
+        several = {key: value for key, value in values.items() if isinstance(value, tuple)}
+        return values | {key: value[0] if len(value) == 1 else list(value) for key, value in several.items()}
 
     @cached_property
     def without_selector(self) -> "Match":
-        return Match.of({**self.given, "selector": None})
+        return self.of({**self.given, "selector": None})
 
     def describe(self) -> str:
         return " ".join(f"{key}={value}" for key, value in self.given.items() if value != "")
@@ -296,3 +321,12 @@ class Match(Spec):
             return self._labels.requirements <= Selector.parse(call.query.get("labelSelector")).requirements
         except UsageError:
             return False
+
+
+class RecordedMatch(Match):
+    """Selects requests whose outcome is known. What is left out matches anything."""
+
+    status: _Statuses | None = None
+
+    def selects_status(self, status: int) -> bool:
+        return self.status is None or status in self.status

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unkind.checks.audit import doubts, idle_controllers
 from unkind.clusters.plane import ClusterSpec
-from unkind.model.calls import Match
+from unkind.model.calls import RecordedMatch
 from unkind.model.errors import HarnessError, Inconclusive, UnkindError, Violation
 from unkind.model.events import CheckEvent, Outcome
 from unkind.model.verdict import Verdict, worst
@@ -58,7 +58,7 @@ class Run(RunContext):
             cluster.taken_over[component], self.expected_to_work[name] = name, [name]
             plane.kill(component)
             controller.supervisor.start()
-            controller.way.requests.wait_for(Match(verb=("watch",), resource="pods"), 60, None)
+            controller.way.requests.wait_for(RecordedMatch(verb=("watch",), resource="pods"), 60, None)
         return self.controllers[cluster.taken_over[component]]
 
     def settle(self, quiet: float, timeout: float) -> None:

@@ -8,7 +8,7 @@ from unkind.clusters.plane import CLIENT_COMPONENTS
 from unkind.faults.fault import KINDS, Fault, fault_of
 from unkind.faults.target import Sort, Target
 from unkind.lab.injection import Injection
-from unkind.model.calls import Match
+from unkind.model.calls import RecordedMatch
 from unkind.model.spec import Mistake, Seconds, read_by
 from unkind.run.parts import verify_component
 from unkind.run.targets import sort_of
@@ -91,14 +91,14 @@ class Inject(Step):
 
 
 class Await(Step):
-    """A fault, until it has fired; or a controller's request, until it is granted."""
+    """A fault, until it has fired; or a controller's request, until it is granted or gets the `status` asked for."""
 
     verb, short = "await", "fault"
     fault: Text | None = None
     times: Positive = 1
     controller: Text | None = None
     cluster: Text | None = None
-    request: Annotated[Match, read_by(_filled)] = Match()
+    request: Annotated[RecordedMatch, read_by(_filled)] = RecordedMatch()
     name: Text | None = None
     within: Seconds = 30
 
