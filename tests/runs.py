@@ -2,11 +2,13 @@
 
 import contextlib
 import itertools
+from pathlib import Path
 
 from unkind.lab.lab import Lab, play
 from unkind.run.backends import Backends
 from unkind.run.run import Run
 from unkind.run.shared import SharedResources
+from unkind.scenario.scenario import Scenario
 from unkind.settings import Settings
 
 numbers = itertools.count()
@@ -31,3 +33,8 @@ def another_lab(shared, folder):
 def outcome_of(shared, folder, test):
     """Of a run that need not pass."""
     return play(Run(shared, "inner", folder / f"run-{next(numbers)}", ""), test)
+
+
+def play_steps(lab, *steps, **more):
+    document = {"apiVersion": "unkind/v1", "kind": "Scenario", "steps": list(steps), **more}
+    Scenario(Path("it.scenario.yaml"), document).play(lab._run)

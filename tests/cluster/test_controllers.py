@@ -1,12 +1,15 @@
 """Starting, ending and freezing controllers, and who they are to the apiserver."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
+from runs import play_steps
 from support import CONFIGMAPS, HandClient, configmap, script
 
 from unkind import UsageError, faults
+from unkind.report.text import render
 
 ECHO = """
 print("started")
@@ -86,3 +89,20 @@ def test_missing_program_is_refused_at_once(lab, kube, tmp_path):
     (tmp_path / "run.sh").touch()
     with pytest.raises(UsageError, match=r"chmod \+x"):
         lab.controller([f".{os.sep}run.sh"], kube, cwd=tmp_path)
+
+
+def test_a_stop_tells_when_it_needed_sigkill(lab):
+    listens = "api.revision(); time.sleep(600)"
+    deaf = f"import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); {listens}"
+
+    def stop(name, within):
+        return [
+            {"start": name},
+            {"await": {"controller": name, "request": {"verb": "list"}}},
+            {"stop": {"controller": name, "within": within, "check": f"{name}-leaves"}},
+        ]
+
+    controllers = {"polite": {"command": script(listens)}, "deaf": {"command": script(deaf)}}
+    with lab.expect_violation("deaf-leaves"):
+        play_steps(lab, *stop("polite", "30s"), *stop("deaf", "100ms"), controllers=controllers)
+    assert re.search(r"by force\n  deaf at \S+ it needed SIGKILL 100ms after SIGTERM\n\n", render(lab._run.history))

@@ -119,6 +119,9 @@ def decode(method: str, path: str, status: int, data: bytes, sent: Any = None) -
         answer = {"message": data.decode(errors="replace").strip()}
     if status >= 300:
         reason = str(answer.get("message"))
+        if path.endswith("/eviction") and status == 429:  # only its causes name the budget
+            causes = (answer.get("details") or {}).get("causes") or []
+            reason = " ".join([reason, *(f"{cause.get('message', '').rstrip('.')}." for cause in causes)])
         reason = _without_echo(reason, sent) if _SECRETS_PATH.match(path) else reason
         raise ApiError(status, f"{method} {path} was refused with {status}: {SECRETS.text(reason)}")
     if _SECRETS_PATH.match(path) or path.endswith("/token"):

@@ -12,11 +12,12 @@ from unkind.checks.limits import Tally
 from unkind.checks.replay import Query, Replay
 from unkind.clusters.plane import CLIENT_COMPONENTS, CONTROLLER_MANAGER
 from unkind.kube.client import in_apply_order
+from unkind.kube.eviction import evict_pod, refusing_budget
 from unkind.kube.manifests import Source, read_manifests
 from unkind.kube.resize import resize_pod
 from unkind.lab.component import Component
 from unkind.lab.controller import Controller
-from unkind.model.errors import UsageError
+from unkind.model.errors import ApiError, UsageError
 from unkind.model.events import Change, CheckEvent
 from unkind.model.objects import Object, Selector
 from unkind.model.text import show
@@ -48,6 +49,11 @@ class Cluster:
     @cached_property
     def kubeconfig(self) -> Path:
         return self._recorded.plane.kubeconfig
+
+    @cached_property
+    def kubectl(self) -> Path:
+        """A kubectl that matches the cluster's version. Run it as a controller, or give it `kubeconfig`."""
+        return self._recorded.kubectl
 
     @cached_property
     def nodes(self) -> list[str]:
@@ -85,6 +91,38 @@ class Cluster:
         self._run.step(f"delete {reference} on {self.name}")
         options = {"gracePeriodSeconds": grace_period, "propagationPolicy": "Background"}
         self._recorded.client.delete(reference, namespace or "default", options)
+
+    def evict(
+        self,
+        pod: str,
+        *,
+        namespace: str | None = None,
+        grace_period: int | None = None,
+        refused_by: str | None = None,
+        check: str | None = None,
+    ) -> None:
+        """Asks the Eviction API, as a drain does, and does not wait. A budget's refusal is an `ApiError` with 429.
+
+        With `refused_by` it is a check, named by `check`, that the PodDisruptionBudget of that name refuses.
+        """
+        if refused_by is not None and not (refused_by and isinstance(refused_by, str)):
+            raise UsageError(f"'refused_by' is the name of a PodDisruptionBudget, not {refused_by!r}.")
+        if check and not refused_by:
+            raise UsageError("An eviction is a check only with 'refused_by'. Add that, or leave 'check' out.")
+        self._run.step(f"evict {pod} on {self.name}")
+        budget, seen = None, "it was evicted"
+        try:
+            evict_pod(self._recorded.client, pod, namespace or "default", grace_period)
+        except ApiError as refusal:
+            budget, seen = refusing_budget(refusal), str(refusal)
+            self._run.step(seen)
+            if not (budget and refused_by):
+                raise
+        if refused_by:
+            expected = f"the budget {refused_by} refuses the eviction of {pod}"
+            if budget != refused_by:
+                self._run.judge.violate(check or expected, f"  expected: {expected}\n  seen: {seen}")
+            self._run.judge.pronounce(CheckEvent(name=check or expected, verdict=Verdict.PASS))
 
     def resize(
         self,

@@ -39,9 +39,9 @@ class Controller(Link):
     def start(self) -> None:
         self._supervisor.start()
 
-    def stop(self) -> None:
-        """SIGTERM, and SIGKILL if it is still there ten seconds later."""
-        self._supervisor.stop()
+    def stop(self, *, within: Duration = "10s") -> bool:
+        """SIGTERM, and SIGKILL if it is still there after `within`. Returns False if it needed SIGKILL."""
+        return self._supervisor.stop(seconds(within))
 
     def kill(self) -> None:
         self._supervisor.kill()

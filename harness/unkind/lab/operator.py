@@ -87,9 +87,10 @@ class Operator(Controller):
         else:
             self._installation.replicas.revive()
 
-    def stop(self) -> None:
-        for replica in self.replicas:
-            replica.stop()
+    def stop(self, *, within: Duration = "10s") -> bool:
+        """One replica after another. Returns False if any needed SIGKILL."""
+        was_enough = [replica.stop(within=within) for replica in self.replicas]
+        return all(was_enough)
 
     def kill(self) -> None:
         self._installation.replicas.kill()

@@ -107,6 +107,9 @@ class FaultEvent(Event):
     detail: str
 
 
+NEEDED_SIGKILL = "it needed SIGKILL"  # in the detail of a process that was stopped
+
+
 @dataclass(slots=True, kw_only=True)
 class ProcessEvent(Event):
     type = "process"

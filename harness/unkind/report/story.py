@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from unkind.checks.audit import firings
 from unkind.checks.explain import IDENTITY_FIELDS
-from unkind.model.events import Change, CheckEvent, ClusterEvent, FaultEvent, Outcome
+from unkind.model.events import NEEDED_SIGKILL, Change, CheckEvent, ClusterEvent, FaultEvent, Outcome, ProcessEvent
 from unkind.model.history import History
 from unkind.model.objects import field_diff
 from unkind.model.text import show
@@ -37,6 +37,7 @@ class Story:
     diff: Diff
     faults: list[FaultLine]
     checks: list[CheckEvent]
+    forced_stops: list[str]
     setting: str
     command: str
     suspects: list[LateWrite]
@@ -80,6 +81,11 @@ def tell(history: History, lateness: dict[int, LateWrite]) -> Story:
         diff=change_diff(change, history.previous(change)) if change else [],
         faults=fault_lines(history),
         checks=checks,
+        forced_stops=[
+            f"{event.controller} at {event.time:.1f}s: {event.detail}"
+            for event in history.of(ProcessEvent)
+            if NEEDED_SIGKILL in event.detail
+        ],
         setting=_setting(history),
         command=history.header.get("command", ""),
         suspects=_suspects(history, lateness, violation, change) if violation else [],

@@ -21,6 +21,7 @@ def render(history: History) -> str:
         "Told against true": "\n".join(line for late in story.suspects for line in _late_lines(late)),
         "Faults": table(["name", "target", "outcome", "fault"], faults) if faults else "",
         "Checks": table(["verdict", "name"], checks) if checks else "",
+        "Stopped by force": "\n".join(story.forced_stops),
         "Ran on": story.setting,
         "Run it again": story.command,
     }

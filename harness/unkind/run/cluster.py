@@ -8,6 +8,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from unkind.checks.requests import shows
 from unkind.clusters.plane import ClusterSpec, ControlPlane
@@ -21,6 +22,7 @@ from unkind.model.verdict import Verdict
 from unkind.recorder.recorder import COMMON, Recorder
 from unkind.run import definitions
 from unkind.run.context import RunContext
+from unkind.tools import catalog
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ class RecordedCluster:
         if not self._ready:
             self.await_boot()
         return self._booking.plane.version
+
+    @property
+    def kubectl(self) -> Path:
+        is_as_asked = self.is_ours and self.version == self._booking.spec.kubernetes
+        return catalog.locate("kubectl", self.version if is_as_asked else catalog.nearest_kubernetes(self.version))
 
     @property
     def may_reuse_definitions(self) -> bool:

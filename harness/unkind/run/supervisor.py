@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from unkind.checks.explain import explain
 from unkind.model.errors import UsageError, suggest
-from unkind.model.events import CheckEvent, ProcessEvent, Request
+from unkind.model.events import NEEDED_SIGKILL, CheckEvent, ProcessEvent, Request
 from unkind.model.units import format_seconds
 from unkind.model.verdict import Verdict
 from unkind.run.context import RunContext
@@ -15,7 +15,6 @@ from unkind.system.logs import LogPump
 from unkind.system.process import log_tail
 
 ON_EXIT = ("fail", "restart", "ignore")
-_STOP_GRACE = 10
 _RESTART_PAUSE = 0.2
 
 
@@ -65,7 +64,7 @@ class Supervisor:
                 raise UsageError(f"Controller '{self._name}' is already running. Use restart, or stop it first.")
             if self._is_closed:
                 return
-            self.end(graceful=False)
+            self._end()
             self._is_held_down = False
             life = _Life(LogPump(self.log, self._run.journal.now, lambda: self._ended(life)))
             self._record("started")
@@ -84,16 +83,20 @@ class Supervisor:
 
     def restart(self) -> None:
         with self._lock:
-            self.end(graceful=False)
+            self._end()
             self.start()
 
     def kill(self) -> bool:
         self._is_held_down = True
-        return self.end(graceful=False)
+        with self._lock:
+            was_running = self.is_running
+            self._end()
+            return was_running
 
-    def stop(self) -> None:
+    def stop(self, grace: float) -> bool:
+        """Returns False if it needed SIGKILL."""
         self._is_held_down = True
-        self.end(graceful=True)
+        return self._end(grace)
 
     def resume(self) -> None:
         """Starts it in a new pod, unless it is meant to be down."""
@@ -108,23 +111,10 @@ class Supervisor:
             return
         if life and life.process is instance and not life.is_ending:
             life.is_ending = True
-            instance.stop(grace)
+            was_enough = instance.stop(grace)
             life.pump.join()
-            self._record("stopped", "its pod was deleted")
-
-    def end(self, *, graceful: bool) -> bool:
-        """Returns whether it was running."""
-        with self._lock:
-            life, was_running = self._life, self.is_running
-            if life and life.process:
-                life.is_ending = life.process.exit_code is None
-                if graceful:
-                    life.process.stop(_STOP_GRACE)
-                life.process.kill()
-                life.pump.join()
-                if life.is_ending:
-                    self._record("stopped" if graceful else "killed")
-            return was_running
+            forced = f", and {_needed_sigkill(grace)}" if grace and not was_enough else ""
+            self._record("stopped", f"its pod was deleted{forced}")
 
     def freeze(self, on: bool) -> bool:
         with self._lock:
@@ -136,7 +126,7 @@ class Supervisor:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            self.end(graceful=False)
+            self._end()
 
     def wait_for_exit(self, timeout: float, check: str | None) -> int:
         self._is_exit_awaited = True
@@ -149,6 +139,21 @@ class Supervisor:
             return code
         finally:
             self._is_exit_awaited = False
+
+    def _end(self, grace: float | None = None) -> bool:
+        """With a `grace` it sends SIGTERM first, and returns whether that was enough."""
+        with self._lock:
+            if not ((life := self._life) and life.process):
+                return True
+            life.is_ending = life.process.exit_code is None
+            was_enough = grace is not None and life.process.stop(grace)
+            life.process.kill()
+            life.pump.join()
+            if life.is_ending and grace is None:
+                self._record("killed")
+            elif life.is_ending and grace is not None:
+                self._record("stopped", "" if was_enough else _needed_sigkill(grace))
+            return was_enough
 
     def _ended(self, life: _Life) -> None:
         if life.process is None:
@@ -203,3 +208,7 @@ class Supervisor:
 
     def _record(self, state: str, detail: str = "") -> None:
         self._run.journal.add(ProcessEvent(controller=self._name, state=state, detail=detail, cluster=self._cluster))
+
+
+def _needed_sigkill(grace: float) -> str:
+    return f"{NEEDED_SIGKILL} {format_seconds(grace)} after SIGTERM"

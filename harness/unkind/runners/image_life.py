@@ -54,12 +54,14 @@ class ImageLife:
         self._has_ended.wait()
         return self.exit_code
 
-    def stop(self, grace: float) -> None:
+    def stop(self, grace: float) -> bool:
         if grace > 0 and self.exit_code is None:
             # The kubelet signals a deleted pod itself, and many programs take a second SIGTERM for "exit at once".
             self._signal("CONT" if self.is_deleted else "TERM", dooms=True)
             self._has_ended.wait(grace)
+        has_ended = self.exit_code is not None
         self.kill()
+        return has_ended
 
     def kill(self) -> None:
         self._signal("KILL", dooms=True)

@@ -85,7 +85,13 @@ class ControllerKeys(ReleaseKeys):
         else:
             for key in sorted(given.keys() & {"values", "leaveOut", "namespace", "within"}):
                 raise Mistake(f"'{key}' needs 'install'. Add that, or remove this.", key)
-        self.verify_programs(self.env, folder / self.cwd)
+        if not self.runs_kubectl:
+            self.verify_programs(self.env, folder / self.cwd)
+
+    @property
+    def runs_kubectl(self) -> bool:
+        """The one that matches its cluster."""
+        return self.install is None and isinstance(self.command, list) and self.command[:1] == ["$(KUBECTL)"]
 
 
 class Document(Keys):

@@ -43,6 +43,8 @@ class Handles:
         controller: Controller
         if keys.install is None:
             own = keys.model_dump(include={"command", "service_account", "in_cluster", "allow_idle"})
+            if keys.runs_kubectl:
+                own["command"][0] = common["cluster"].kubectl
             controller = self.lab.controller(**common, **own)
             env = self.run.controllers[name].runner.env
         else:

@@ -93,11 +93,13 @@ class Process:
             self._channel.close()
         self._guard.wait()
 
-    def stop(self, grace: float) -> None:
+    def stop(self, grace: float) -> bool:
+        """Returns whether SIGTERM was enough."""
         self.send(signal.SIGTERM)
         self.send(signal.SIGCONT)
-        self.wait(grace)
+        has_ended = self.wait(grace) is not None
         self.kill()
+        return has_ended
 
 
 def find_program(program: str, cwd: Path | None = None, search_path: str | None = None) -> str | None:

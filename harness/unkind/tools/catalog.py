@@ -52,6 +52,12 @@ def kubernetes_version(text: str) -> str:
     raise UsageError(f"'{text}' is not a Kubernetes version that unkind can run. Choose one such as {known}.")
 
 
+def nearest_kubernetes(version: str) -> str:
+    """For a cluster's own version, such as "1.33.7+k3s1", which may have no package: one of its minor that has."""
+    minor = int(version.split(".")[1])
+    return f"1.{minor}.{_NEWEST_PATCH[minor]}" if minor in _NEWEST_PATCH else version.partition("+")[0]
+
+
 def package_of(program: str) -> Package:
     return next(package for package in PACKAGES if program in package.programs)
 

@@ -17,6 +17,7 @@ def summary(story: Story) -> Markup:
             *_message(story),
             *_section("First violating change", *_violation(story)),
             *_section("Checks", *[checks] * bool(story.checks)),
+            *_section("Stopped by force", *(tag("p", line) for line in story.forced_stops)),
         ],
         [
             *_section("Told against true", *suspects),

@@ -1,9 +1,12 @@
 """Steps that run a controller, or a pytest test."""
 
+from pydantic import Field
+
 from unkind.lab.operator import Operator
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object
 from unkind.model.spec import Mistake, Seconds
+from unkind.model.units import format_seconds
 from unkind.run.targets import WEBHOOK
 from unkind.scenario.handles import Handles
 from unkind.scenario.keys import Text
@@ -38,15 +41,20 @@ class Start(OnProcess):
 
 
 class Stop(OnProcess):
-    """SIGTERM, and SIGKILL if it is still there ten seconds later."""
+    """SIGTERM, and SIGKILL if it is still there after `within`."""
 
     verb = "stop"
+    within: Seconds = 10
+    check: Text | None = Field(None, description="The name of a check that it needs no SIGKILL.")
 
     def verify(self, outline: Outline) -> None:
         outline.running.discard(outline.process(self.controller, self.cluster))
 
     def play(self, live: Handles) -> None:
-        live.process(self.controller, self.cluster).stop()
+        was_enough = live.process(self.controller, self.cluster).stop(within=self.within)
+        if self.check:
+            late = f"'{self.controller}' was still there {format_seconds(self.within)} after SIGTERM, and got SIGKILL."
+            live.lab.check(self.check, was_enough, late)
 
 
 class Restart(OnProcess):

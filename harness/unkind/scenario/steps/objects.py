@@ -7,7 +7,7 @@ from pydantic import Field
 from unkind.kube.manifests import read_manifests
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object, split_reference
-from unkind.model.spec import read_by
+from unkind.model.spec import Mistake, read_by
 from unkind.scenario.handles import Handles
 from unkind.scenario.keys import Scalar, Sources, Text, Whole, at, located
 from unkind.scenario.outline import Outline
@@ -84,6 +84,25 @@ class Delete(InNamespace):
 
     def play(self, live: Handles) -> None:
         live.cluster(self.cluster).delete(self.object, namespace=self.namespace, grace_period=self.grace_period)
+
+
+class Evict(InNamespace):
+    """Asks the Eviction API, which honours PodDisruptionBudgets, and does not wait."""
+
+    verb, short = "evict", "object"
+    object: OneObject
+    grace_period: Whole | None = None
+    refused_by: Text | None = Field(None, description="A check that the PodDisruptionBudget of this name refuses.")
+    name: Text | None = Field(None, description="Of that check.")
+
+    def verify(self, outline: Outline) -> None:
+        super().verify(outline)
+        if self.name and not self.refused_by:
+            raise Mistake("An eviction is a check only with 'refusedBy'. Add that, or remove 'name'.", "name")
+
+    def play(self, live: Handles) -> None:
+        given = self.model_dump(include={"namespace", "grace_period", "refused_by"})
+        live.cluster(self.cluster).evict(self.object, **given, check=self.name)
 
 
 class Resize(InNamespace):
