@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from unkind.model.references import referred_to
 from unkind.runners.container.environment import expand, variables
-from unkind.runners.container.sources import MissingError, Sources, referred_to
+from unkind.runners.container.sources import MissingError, Sources
 from unkind.runners.container.volumes import File, files, write
 
 RESOURCES = {"requests": {"cpu": "250m"}, "limits": {"memory": "1500Ki"}}

@@ -10,9 +10,10 @@ from pathlib import Path
 from unkind.kube.connection import Connection
 from unkind.model.errors import ApiError, HarnessError
 from unkind.model.objects import Object
+from unkind.model.references import Name, mounted_volumes, referred_to
 from unkind.runners.container import volumes
 from unkind.runners.container.environment import expand, variables
-from unkind.runners.container.sources import MissingError, Name, Sources, mounted_volumes, referred_to
+from unkind.runners.container.sources import MissingError, Sources
 from unkind.runners.container.tokens import Tokens
 from unkind.runners.host import HostRunner
 from unkind.runners.runner import Access

@@ -1,184 +1,166 @@
 """A pod's containers as time passes, and the status that a kubelet would report. Free of I/O."""
 
 import math
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import replace
 
-from unkind.clusters.simulated.script import KILLED, Behaviour, behaviour
+from unkind.clusters.simulated import conditions, needs
+from unkind.clusters.simulated.conditions import Doubt
+from unkind.clusters.simulated.container import Container, End, timestamp
+from unkind.clusters.simulated.script import KILLED
+from unkind.clusters.simulated.stopping import endings
 from unkind.model.objects import Object
 
-_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 10, 300
-_SHORTEST_RUN = 0.05
-
-
-def timestamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-@dataclass
-class _Container:
-    spec: Object
-    role: str  # init, sidecar or app
-    started: float | None = None
-    ended: Object | None = None
-    previous: Object | None = None
-    restart_at: float | None = None
-    restarts: int = 0
-
-    @property
-    def is_running(self) -> bool:
-        return self.started is not None and self.ended is None
-
-    @property
-    def is_over(self) -> bool:
-        return self.ended is not None and self.restart_at is None
-
-    @property
-    def has_succeeded(self) -> bool:
-        return self.is_over and self.ended is not None and self.ended["exitCode"] == 0
-
-    @property
-    def is_ready(self) -> bool:
-        return self.has_succeeded if self.role == "init" else self.is_running
+TERMINAL = ("Succeeded", "Failed")
+_REACTION = 0.5  # to a deletion or a crash: long enough for races to show, and short enough for quick tests
 
 
 class Lifecycle:
-    def __init__(self, pod: Object, now: float, addresses: Object) -> None:
+    def __init__(self, pod: Object, now: float, host_address: str, address: str) -> None:
         self.pod = pod
-        self._since, self._addresses = now, addresses
-        self._inits = [
-            _Container(spec, "sidecar" if spec.get("restartPolicy") == "Always" else "init")
-            for spec in pod["spec"].get("initContainers", [])
-        ]
-        self._apps = [_Container(spec, "app") for spec in pod["spec"]["containers"]]
+        self._since, self._host_address, self._address = now, host_address, address
+        self._containers = Container.all_of(pod)
+        self._inits = [container for container in self._containers if container.role != "app"]
+        self._apps = self._containers[len(self._inits) :]
         self._transitions: dict[str, tuple[bool, float]] = {}
-        self._is_stopped = False
+        self._mount_failure: str | None = None
+        self._stopping_since: float | None = None
+        self._has_sandbox = self._is_initialized = self.is_over = False
+        self._has_news = True  # that must be reported before anything else happens
 
     @property
     def phase(self) -> str:
-        if any(c.role == "init" and c.is_over and not c.has_succeeded for c in self._inits):
-            return "Failed"
-        if self._is_stopped or all(container.is_over for container in self._apps):
-            return "Succeeded" if all(container.has_succeeded for container in self._apps) else "Failed"
-        return "Running" if self._is_initialized else "Pending"
-
-    @property
-    def is_over(self) -> bool:
-        return self.phase in ("Succeeded", "Failed")
-
-    @property
-    def _is_initialized(self) -> bool:
-        return self._apps[0].started is not None
-
-    def advance(self, now: float) -> float:
-        """Lets happen what is due, and returns when something next will be."""
-        for container in self._inits + self._apps:
-            if self.is_over:
-                break
-            if container.started is None or (container.restart_at is not None and container.restart_at <= now):
-                self._start(container, now)
-            elif container.is_running and self._due(container) <= now:
-                self._end(container, self._behaviour(container).exit_code, now)
-            if container.role == "init" and not container.has_succeeded:
-                break
+        if self._is_declared_over:
+            return str(self.pod["status"]["phase"])
         if self.is_over:
-            self.stop(now)
-        return min(map(self._due, self._inits + self._apps))
+            return "Succeeded" if all(container.has_succeeded for container in self._apps) else "Failed"
+        return "Running" if all(container.started is not None for container in self._apps) else "Pending"
 
-    def stop(self, now: float) -> None:
-        self._is_stopped = True
-        for container in self._inits + self._apps:
-            if container.is_running:
-                self._end(container, self._behaviour(container).exit_code_when_stopped, now)
-            container.restart_at = None
+    @property
+    def warnings(self) -> set[tuple[str, str]]:
+        """The reason and the message of an event, for each thing that holds the pod back."""
+        mounts = {("FailedMount", self._mount_failure)} if self._mount_failure else set()
+        return mounts | {("Failed", f"Error: {c.config_error}") for c in self._containers if c.config_error}
 
-    def crash(self, now: float) -> None:
+    @property
+    def _is_deleted(self) -> bool:
+        return "deletionTimestamp" in self.pod["metadata"]
+
+    @property
+    def _is_declared_over(self) -> bool:
+        """By anyone: a kubelet never takes a pod out of a terminal phase."""
+        return self.pod["status"].get("phase") in TERMINAL
+
+    @property
+    def _has_run_its_course(self) -> bool:
+        has_failed = any(c.role == "init" and c.is_over and not c.has_succeeded for c in self._inits)
+        return has_failed or all(container.is_over for container in self._apps)
+
+    def running(self, name: str) -> Container | None:
+        return next((each for each in self._containers if each.name == name and each.is_running), None)
+
+    def wants_to_start(self, now: float) -> bool:
+        """If so, `advance` looks at the pod's ConfigMaps and Secrets."""
+        is_idle = self._has_news or self._stopping_since is not None
+        return not is_idle and any(container.wants_to_start(now) for container in self._containers)
+
+    def advance(self, now: float, found: needs.Found) -> float:
+        """Lets happen what is due, and returns when something next will be."""
+        if self.is_over:
+            return math.inf
+        if self._has_news:
+            return now
+        if self._stopping_since is None:
+            if not (self._is_deleted or self._is_declared_over):
+                self._run(now, found)
+                if not self._has_run_its_course:
+                    return min(container.due(self.pod) for container in self._containers)
+            self._stopping_since, self._mount_failure = now, None
+        return self._stop(now, self._stopping_since)
+
+    def crash(self, container: Container, code: int, now: float) -> None:
+        if self._stopping_since is None:
+            container.end(End(now, code), pause=_REACTION)
+            self._has_news = True
+        else:
+            container.crashed = container.crashed or End(now, code)
+
+    def set_ready(self, names: list[str], ready: bool) -> None:
+        for container in self._containers:
+            if container.name in names:
+                container.passes_probe = ready
+
+    def crash_all(self, now: float) -> None:
         """The node went down, and took every container with it."""
-        for container in self._inits + self._apps:
+        for container in self._containers:
             if container.is_running:
-                self._end(container, KILLED, now)
+                self.crash(container, KILLED, now)
 
     def status(self, now: float) -> Object:
-        conditions = {c["type"]: c["status"] for c in self.pod.get("status", {}).get("conditions", [])}
-        gates = (conditions.get(gate["conditionType"]) == "True" for gate in self.pod["spec"].get("readinessGates", []))
-        is_ready = all(container.is_ready for container in self._inits + self._apps)
-        why = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(self.phase, "ContainersNotReady")
+        self._has_news = False
+        has_address = self._has_sandbox or self.pod["spec"].get("hostNetwork")
         status = {
             "phase": self.phase,
             "startTime": timestamp(self._since),
-            **self._addresses,
-            "conditions": [
-                self._condition("PodReadyToStartContainers", not self.is_over, None, now),
-                self._condition("Initialized", self._is_initialized, "ContainersNotInitialized", now),
-                self._condition("Ready", is_ready and all(gates), "ReadinessGatesNotReady" if is_ready else why, now),
-                self._condition("ContainersReady", is_ready, why, now),
-                self._condition("PodScheduled", True, None, now),
-            ],
-            "containerStatuses": [self._container_status(container) for container in self._apps],
+            "hostIP": self._host_address,
+            **({"podIP": self._address, "podIPs": [{"ip": self._address}]} if has_address else {}),
+            "conditions": self._conditions(now),
+            "containerStatuses": [container.status(self.pod) for container in self._apps],
         }
-        return status | (
-            {"initContainerStatuses": list(map(self._container_status, self._inits))} if self._inits else {}
-        )
+        return status | ({"initContainerStatuses": [c.status(self.pod) for c in self._inits]} if self._inits else {})
 
-    def _behaviour(self, container: _Container) -> Behaviour:
-        is_task = container.role == "init" or (container.role == "app" and self._policy(container) != "Always")
-        annotations = self.pod["metadata"].get("annotations", {}) if container.role == "app" else {}
-        return behaviour(container.spec, is_task=is_task, annotations=annotations)
+    def _run(self, now: float, found: needs.Found) -> None:
+        if not self._has_sandbox:
+            self._mount_failure = needs.mount_failure(self.pod, found)
+            if self._mount_failure:
+                return
+            self._has_sandbox = True
+        for container in self._containers:
+            if self._has_run_its_course:
+                break
+            self._is_initialized |= container.role == "app"
+            if container.wants_to_start(now):
+                container.config_error = needs.config_error(self.pod, container.spec, found)
+                if not container.config_error:
+                    container.start(now)
+            elif container.is_running and (end := container.own_end(self.pod)).moment <= now:
+                container.end(replace(end, moment=now))
+            if not self._is_initialized and not _lets_the_next_start(container):
+                break
 
-    def _policy(self, container: _Container) -> str:
-        policy: str = self.pod["spec"].get("restartPolicy", "Always")
-        if container.role == "sidecar":
-            return "Always"
-        return "OnFailure" if container.role == "init" and policy == "Always" else policy
+    def _stop(self, now: float, begun: float) -> float:
+        """As with a kubelet, no container's end shows before the last one's."""
+        ends = endings(self.pod, self._containers, begun)
+        due = max([begun + _REACTION * self._is_deleted, *(end.moment for _, end in ends)])
+        if due > now:
+            return due
+        for container, end in ends:
+            container.end(end)
+        for container in self._containers:
+            container.give_up(was_its_turn=container.role == "app" and (self._is_initialized or not self._inits))
+        self.is_over = True
+        return math.inf
 
-    def _due(self, container: _Container) -> float:
-        if container.is_running and container.started is not None:
-            return container.started + max(_SHORTEST_RUN, self._behaviour(container).seconds)
-        return math.inf if container.restart_at is None else container.restart_at
+    def _conditions(self, now: float) -> list[Object]:
+        lasting = [container for container in self._containers if container.role != "init"]
+        unready = conditions.unready([container.name for container in lasting if not container.is_ready])
+        if self.phase in TERMINAL:
+            unready = ("PodCompleted" if self.phase == "Succeeded" else "PodFailed", None)
+        incomplete = [] if self._is_initialized else [c.name for c in self._inits if not _lets_the_next_start(c)]
+        initialized = self._condition("Initialized", conditions.uninitialized(incomplete), now)
+        has_sandbox = self._has_sandbox and not self.is_over
+        return [
+            self._condition("PodReadyToStartContainers", None if has_sandbox else (None, None), now),
+            initialized | ({"reason": "PodCompleted"} if self.phase == "Succeeded" else {}),
+            self._condition("Ready", unready or conditions.closed_gates(self.pod), now),
+            self._condition("ContainersReady", unready, now),
+            self._condition("PodScheduled", None, now),
+        ]
 
-    def _start(self, container: _Container, now: float) -> None:
-        if container.ended:
-            container.previous, container.restarts = container.ended, container.restarts + 1
-        container.started, container.ended, container.restart_at = now, None, None
+    def _condition(self, kind: str, doubt: Doubt | None, now: float) -> Object:
+        if self._transitions.get(kind, (None,))[0] != (doubt is None):
+            self._transitions[kind] = (doubt is None, now)
+        return conditions.condition(kind, doubt, timestamp(self._transitions[kind][1]))
 
-    def _end(self, container: _Container, code: int, now: float) -> None:
-        container.ended = {
-            "exitCode": code,
-            "reason": "Error" if code else "Completed",
-            "startedAt": timestamp(container.started or now),
-            "finishedAt": timestamp(now),
-        }
-        if self._policy(container) == "Always" or (self._policy(container) == "OnFailure" and code):
-            back_off = _FIRST_BACK_OFF * 2 ** min(container.restarts - 1, 10) if container.restarts else 0
-            container.restart_at = now + min(back_off, _LONGEST_BACK_OFF)
 
-    def _condition(self, kind: str, holds: bool, reason: str | None, now: float) -> Object:
-        if self._transitions.get(kind, (None,))[0] != holds:
-            self._transitions[kind] = (holds, now)
-        return {
-            "type": kind,
-            "status": str(holds),
-            "reason": None if holds else reason,
-            "lastTransitionTime": timestamp(self._transitions[kind][1]),
-        }
-
-    def _container_status(self, container: _Container) -> Object:
-        previous = container.previous
-        if container.started is None:
-            state: Object = {"waiting": {"reason": "PodInitializing" if self._inits else "ContainerCreating"}}
-        elif container.ended is None:
-            state = {"running": {"startedAt": timestamp(container.started)}}
-        elif container.restart_at is not None and container.restarts:
-            state, previous = {"waiting": {"reason": "CrashLoopBackOff"}}, container.ended
-        else:
-            state = {"terminated": container.ended}
-        return {
-            "name": container.spec["name"],
-            "image": container.spec["image"],
-            "imageID": "",
-            "ready": container.is_ready,
-            "started": container.is_running,
-            "restartCount": container.restarts,
-            "state": state,
-            "lastState": {"terminated": previous} if previous else {},
-        }
+def _lets_the_next_start(container: Container) -> bool:
+    return container.has_succeeded if container.role == "init" else container.is_running

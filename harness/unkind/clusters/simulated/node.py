@@ -1,38 +1,26 @@
 """One simulated node: it registers, keeps its lease, and takes each of its pods through its life."""
 
 import asyncio
-import contextlib
 import ipaddress
 import itertools
-import math
 import time
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from unkind.clusters.refusals import Patience, is_denial, is_outdated
 from unkind.clusters.simulated.admission import rejection
-from unkind.clusters.simulated.lifecycle import Lifecycle, timestamp
-from unkind.kube.connection import MERGE_PATCH, STRATEGIC_PATCH, Unreachable
+from unkind.clusters.simulated.container import timestamp
+from unkind.clusters.simulated.lifecycle import TERMINAL, Lifecycle
+from unkind.clusters.simulated.line import PAUSE_AFTER_DENIAL, Line
+from unkind.clusters.simulated.worker import Worker
+from unkind.kube.connection import MERGE_PATCH, STRATEGIC_PATCH
 from unkind.kube.streaming import AsyncClient
-from unkind.model.errors import ApiError
 from unkind.model.objects import Object
 from unkind.system.background import Tasks
 
 CAPACITY = {"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "100Gi"}
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _LEASE_RENEWAL = 10
-_PAUSE_AFTER_DENIAL = 0.5
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
 _POD_NETWORK = ipaddress.ip_address("10.244.0.0")
-
-
-@dataclass
-class _Worker:
-    pod: Object
-    lifecycle: Lifecycle | None = None  # None for a pod that does not run here
-    refusal: tuple[str, str] | None = None
-    is_gone: bool = False
-    news: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class SimulatedNode:
@@ -43,10 +31,11 @@ class SimulatedNode:
         # Addresses that are only ever written down, from a range kept for benchmarks.
         self.address = str(ipaddress.ip_address("198.18.0.0") + number)
         self.pod_addresses = (str(_POD_NETWORK + (number * 256 + n) % 65536) for n in itertools.count(1))
-        self._workers: dict[str, _Worker] = {}
+        self._workers: dict[str, Worker] = {}
         self.obj: Object = {}
         self.awake = asyncio.Event()
         self.awake.set()
+        self.line = Line(self.name, client, self.awake)
 
     async def register(self, version: str, capacity: dict[str, str], taints: list[Object] | None = None) -> None:
         capacity = CAPACITY | capacity
@@ -74,13 +63,13 @@ class SimulatedNode:
 
     async def report_ready(self) -> None:
         while not await self._report_health():
-            await asyncio.sleep(_PAUSE_AFTER_DENIAL)
+            await asyncio.sleep(PAUSE_AFTER_DENIAL)
 
     def crash(self) -> None:
         self.awake.clear()
         for worker in self._workers.values():
             if worker.lifecycle:
-                worker.lifecycle.crash(time.time())
+                worker.lifecycle.crash_all(time.time())
             worker.news.set()
 
     def update(self, pod: Object) -> None:
@@ -88,86 +77,38 @@ class SimulatedNode:
             worker.pod = pod
             worker.news.set()
             return
-        worker = _Worker(pod)
-        if pod["status"].get("phase") not in ("Succeeded", "Failed") and "deletionTimestamp" not in pod["metadata"]:
+        worker, refusal = Worker(pod, self.line), None
+        if pod["status"].get("phase") not in TERMINAL:
             running = (w.pod for w in self._workers.values() if w.lifecycle and not w.lifecycle.is_over)
-            worker.refusal = rejection(pod, self.obj, running)
-            if worker.refusal is None:
+            refusal = None if "deletionTimestamp" in pod["metadata"] else rejection(pod, self.obj, running)
+            if refusal is None:
                 address = self.address if pod["spec"].get("hostNetwork") else next(self.pod_addresses)
-                addresses = {"hostIP": self.address, "podIP": address, "podIPs": [{"ip": address}]}
-                worker.lifecycle = Lifecycle(pod, time.time(), addresses)
+                worker.lifecycle = Lifecycle(pod, time.time(), self.address, address)
         self._workers[pod["metadata"]["uid"]] = worker
-        self._tasks.spawn(self._run(worker))
+        self._tasks.spawn(worker.run(refusal))
 
     def forget(self, uid: str) -> None:
         if worker := self._workers.pop(uid, None):
             worker.is_gone = True
             worker.news.set()
 
-    async def _run(self, worker: _Worker) -> None:
-        if worker.refusal:
-            await self._reject(worker.pod, *worker.refusal)
-        reported, due, has_begun = None, math.inf, False
-        while not worker.is_gone:
-            await self.awake.wait()
-            worker.news.clear()
-            is_deleted, is_admitted = "deletionTimestamp" in worker.pod["metadata"], True
-            if lifecycle := worker.lifecycle:
-                lifecycle.pod, now = worker.pod, time.time()
-                if is_deleted:
-                    lifecycle.stop(now)
-                due = lifecycle.advance(now) if has_begun else now  # it is Pending first
-                has_begun = True
-                if (status := lifecycle.status(now)) != reported:
-                    is_admitted = await self._report(worker.pod, status)
-                    reported = status if is_admitted else None
-            if is_deleted and is_admitted:
-                options = {"gracePeriodSeconds": 0, "preconditions": {"uid": worker.pod["metadata"]["uid"]}}
-                if is_admitted := await self.write("DELETE", _pod_path(worker.pod), options, None):
-                    return
-            if not is_admitted:  # as a kubelet does, it tries again with what is true by then
-                await asyncio.sleep(_PAUSE_AFTER_DENIAL)
-                continue
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(None if due == math.inf else max(0.001, due - time.time())):
-                    await worker.news.wait()
+    def crash_container(self, uid: str, name: str, code: int) -> bool:
+        """Says whether it was running."""
+        worker = self._workers.get(uid)
+        if not (worker and worker.lifecycle and (container := worker.lifecycle.running(name))):
+            return False
+        worker.lifecycle.crash(container, code, time.time())
+        worker.news.set()
+        return True
 
-    async def _reject(self, pod: Object, reason: str, message: str) -> None:
-        metadata, now = pod["metadata"], timestamp(time.time())
-        event = {
-            "metadata": {"generateName": f"{metadata['name'][:200]}."},
-            "involvedObject": {
-                "apiVersion": "v1",
-                "kind": "Pod",
-                **{k: metadata[k] for k in ("namespace", "name", "uid")},
-            },
-            "source": {"component": "kubelet", "host": self.name},
-            "type": "Warning",
-            "reason": reason,
-            "message": message,
-            "count": 1,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-        }
-        await self.write("POST", f"/api/v1/namespaces/{metadata['namespace']}/events", event, None)
-        status = {
-            "phase": "Failed",
-            "reason": reason,
-            "message": f"Pod was rejected: {message}",
-            "startTime": now,
-        }
-        while not await self._report(pod, status):
-            await asyncio.sleep(_PAUSE_AFTER_DENIAL)
-
-    async def _report(self, pod: Object, status: Object) -> bool:
-        if "podIPs" in status:  # merged with an address that the test has written, they would be invalid
-            status = status | {"podIPs": [*status["podIPs"], {"$patch": "replace"}]}
-        patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
-        return await self.write("PATCH", f"{_pod_path(pod)}/status", patch, STRATEGIC_PATCH)
+    def set_ready(self, uid: str, names: list[str], ready: bool) -> None:
+        if (worker := self._workers.get(uid)) and worker.lifecycle:
+            worker.lifecycle.set_ready(names, ready)
+            worker.news.set()
 
     async def _report_health(self) -> bool:
         patch = {"status": {"conditions": _healthy_conditions()}}
-        return await self.write("PATCH", f"{self._path}/status", patch, STRATEGIC_PATCH)
+        return await self.line.write("PATCH", f"{self._path}/status", patch, STRATEGIC_PATCH)
 
     async def _keep_alive(self) -> None:
         path = f"{_LEASES}/{self.name}?fieldManager=kubelet&force=true"
@@ -176,27 +117,10 @@ class SimulatedNode:
             await self.awake.wait()
             now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
             spec = {"holderIdentity": self.name, "leaseDurationSeconds": 40, "renewTime": now}
-            await self.write("PATCH", path, {**lease, "spec": spec}, _APPLY)
+            await self.line.write("PATCH", path, {**lease, "spec": spec}, _APPLY)
             if any(c.get("reason") == "NodeStatusUnknown" for c in self.obj["status"].get("conditions", [])):
                 await self._report_health()  # it was given up during a long outage
             await asyncio.sleep(_LEASE_RENEWAL)
-
-    async def write(self, method: str, path: str, body: Object, headers: dict[str, str] | None) -> bool:
-        """Outlasts an outage. False if the test's own admission control has turned the write down."""
-        patience = Patience(self._client, f"The simulated node {self.name}")
-        while True:
-            await self.awake.wait()
-            try:
-                await self._client.request(method, path, body, headers=headers)
-                return True
-            except (ApiError, Unreachable) as error:
-                if isinstance(error, ApiError) and (is_denial(error) or is_outdated(error)):
-                    return not is_denial(error)
-                await patience.endure(error)
-
-
-def _pod_path(pod: Object) -> str:
-    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
 
 
 def _healthy_conditions() -> list[Object]:

@@ -179,7 +179,7 @@ class PodWorker:
         async def attempt() -> bool:
             assert node
             with contextlib.suppress(TimeoutError):  # an outage, through which the container has to be tended too
-                return await asyncio.wait_for(node.write(method, path, body, headers), _WRITE_PATIENCE)
+                return await asyncio.wait_for(node.line.write(method, path, body, headers), _WRITE_PATIENCE)
             return False
 
         return self._run.background.run(attempt())

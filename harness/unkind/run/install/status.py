@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from unkind.clusters.simulated.lifecycle import timestamp
+from unkind.clusters.simulated.container import timestamp
 from unkind.model.objects import Object
 
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 
 from unkind.model.objects import Object
-from unkind.runners.container.sources import Sources, objects_in
+from unkind.model.references import objects_in
+from unkind.runners.container.sources import Sources
 
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
 

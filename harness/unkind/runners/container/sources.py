@@ -4,15 +4,13 @@ import base64
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from unkind.model.errors import UsageError, suggest
 from unkind.model.objects import Object
+from unkind.model.references import Name, name_in
 from unkind.model.units import quantity
-
-Name = tuple[str, str]  # a kind and a name
-_KINDS = {"configMap": "ConfigMap", "secret": "Secret"}
 
 
 class MissingError(Exception):
@@ -37,7 +35,7 @@ class Sources:
         return containers[name]
 
     def data(self, kind: str, reference: Object, *, binary: bool = True) -> dict[str, bytes]:
-        name = _name_in(reference)
+        name = name_in(reference)
         if (obj := self.objects.get((kind, name))) is None:
             if reference.get("optional"):
                 return {}
@@ -52,7 +50,7 @@ class Sources:
         """None if it is optional and absent."""
         value = self.data(kind, reference, binary=binary).get(key)
         if value is None and not reference.get("optional"):
-            raise MissingError(f"waits for the key {key} of the {kind} {_name_in(reference)}, which has no such key")
+            raise MissingError(f"waits for the key {key} of the {kind} {name_in(reference)}, which has no such key")
         return value
 
     def downward(self, reference: Object, container: str = "") -> str:
@@ -78,35 +76,3 @@ class Sources:
             of_pod = self.pod["spec"].get("resources", {}).get("limits", {})
             amount = quantity(of_pod.get(resource) or self.allocatable.get(resource, 0))
         return str(math.ceil(amount / (quantity(selector.get("divisor", 1)) or 1)))
-
-
-def objects_in(holder: Object, suffix: str = "") -> Iterator[tuple[str, Object]]:
-    """The kind and the reference in a field such as `secret`, `secretRef` or `secretKeyRef`."""
-    for key, kind in _KINDS.items():
-        if key + suffix in holder:
-            yield kind, holder[key + suffix]
-
-
-def parts_of(volume: Object) -> list[Object]:
-    """Any volume as the sources of a projected one."""
-    if "projected" in volume:
-        return list(volume["projected"].get("sources") or [])
-    return [{key: volume[key]} for key in (*_KINDS, "downwardAPI") if key in volume]
-
-
-def mounted_volumes(pod: Object, container: Object) -> list[Object]:
-    names = {mount["name"] for mount in container.get("volumeMounts", [])}
-    return [volume for volume in pod["spec"].get("volumes", []) if volume["name"] in names]
-
-
-def referred_to(pod: Object, container: Object) -> set[Name]:
-    holders = [
-        *((entry.get("valueFrom", {}), "KeyRef") for entry in container.get("env", [])),
-        *((entry, "Ref") for entry in container.get("envFrom", [])),
-        *((part, "") for volume in mounted_volumes(pod, container) for part in parts_of(volume)),
-    ]
-    return {(kind, _name_in(reference)) for holder in holders for kind, reference in objects_in(*holder)}
-
-
-def _name_in(reference: Object) -> str:
-    return str(reference.get("name") or reference.get("secretName", ""))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from unkind.model.objects import Object
-from unkind.runners.container.sources import Sources, objects_in, parts_of
+from unkind.model.references import objects_in, parts_of
+from unkind.runners.container.sources import Sources
 
 _PROJECTING = ("configMap", "secret", "downwardAPI", "projected")
 
