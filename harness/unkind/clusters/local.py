@@ -22,6 +22,7 @@ from unkind.clusters.plane import (
 )
 from unkind.clusters.reset.baseline import Baseline
 from unkind.clusters.simulated.fleet import Fleet
+from unkind.clusters.simulated.node import SimulatedNode
 from unkind.kube.connection import write_kubeconfig
 from unkind.model.errors import HarnessError
 from unkind.model.events import Change
@@ -121,6 +122,14 @@ class LocalPlane(ControlPlane):
         elif process := self._processes.get(part):
             process.send(signal.SIGSTOP if frozen else signal.SIGCONT)
 
+    def crash_container(self, pod: Object, container: str, exit_code: int) -> bool:
+        node = self._node_of(pod)
+        return self.background.call(lambda: node.crash_container(pod["metadata"]["uid"], container, exit_code))
+
+    def set_ready(self, pod: Object, containers: list[str], ready: bool) -> None:
+        node = self._node_of(pod)
+        self.background.call(lambda: node.set_ready(pod["metadata"]["uid"], containers, ready))
+
     def check(self) -> None:
         self._egress.check()
         with self._lock:
@@ -144,6 +153,10 @@ class LocalPlane(ControlPlane):
         if hasattr(self, "connection"):
             self.connection.close()
         self._port.release()
+
+    def _node_of(self, pod: Object) -> SimulatedNode:
+        assert self._fleet
+        return self._fleet.node(pod["spec"]["nodeName"])
 
     def _restart_controller_manager(self, on_failure: Callable[[BaseException], None]) -> None:
         try:

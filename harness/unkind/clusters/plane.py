@@ -121,6 +121,16 @@ class ControlPlane(ABC):
     def load_image(self, image: str) -> None:  # noqa: B027
         """Makes an image of this machine's engine available to the nodes."""
 
+    def crash_container(self, pod: Object, container: str, exit_code: int) -> bool:
+        """Says whether it was running."""
+        raise UsageError(f"unkind cannot reach into the nodes of the {self.backend} back end. Use local or kind.")
+
+    def set_ready(self, pod: Object, containers: list[str], ready: bool) -> None:
+        raise UsageError(
+            "A real kubelet takes a pod's readiness from its probes alone. "
+            "Make the pod's own readinessProbe fail, give it a readiness gate, or use the local back end."
+        )
+
     def keep(self) -> str | None:
         """Has the cluster outlive `close` if it can, and returns how to reach it."""
         return None

@@ -23,6 +23,7 @@ from unkind.model.objects import Object, Selector
 from unkind.model.text import show
 from unkind.model.units import Duration, format_seconds, seconds
 from unkind.model.verdict import Verdict
+from unkind.run.containers import PodContainers
 from unkind.run.judge import advance
 from unkind.run.parts import verify_component
 from unkind.run.run import Run
@@ -137,6 +138,18 @@ class Cluster:
         resources = {key: dict(value) for key, value in (("requests", requests), ("limits", limits)) if value}
         self._run.step(f"resize {pod} to {show(resources)} on {self.name}")
         return resize_pod(self._recorded.client, pod, namespace or "default", container, resources)
+
+    def crash(
+        self, pod: str, *, container: str | None = None, exit_code: int = 137, namespace: str | None = None
+    ) -> None:
+        """Ends a running container, and returns once the pod's status shows that. Its restart policy does the rest."""
+        self._run.step(f"crash {container + ' in ' if container else ''}{pod} on {self.name}")
+        PodContainers(self._run, self._recorded, pod, namespace or "default").crash(container, exit_code)
+
+    def set_ready(self, pod: str, ready: bool, *, container: str | None = None, namespace: str | None = None) -> None:
+        """As if its readiness probes failed from now on, or passed again. Only for simulated nodes."""
+        self._run.step(f"make {container + ' in ' if container else ''}{pod} {'un' * (not ready)}ready on {self.name}")
+        PodContainers(self._run, self._recorded, pod, namespace or "default").set_ready(ready, container)
 
     def load_image(self, image: str) -> None:
         """Copies an image from this machine's Docker or Podman to the nodes. Simulated nodes need none."""

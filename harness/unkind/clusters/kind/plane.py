@@ -14,6 +14,7 @@ from unkind.clusters.kind.nat import Nat
 from unkind.clusters.kind.node import NodeContainer
 from unkind.clusters.plane import CLIENT_COMPONENTS, NODE, START_TIMEOUT, ClusterSpec, ControlPlane
 from unkind.clusters.reset.baseline import Baseline
+from unkind.clusters.simulated.script import KILLED
 from unkind.kube.connection import MERGE_PATCH
 from unkind.model.errors import HarnessError, UsageError
 from unkind.model.events import Change
@@ -111,6 +112,14 @@ class KindPlane(ControlPlane):
             node.run("systemctl", "kill", f"--signal={signal}", "kubelet")
         else:
             self._control.signal_component(part, signal)
+
+    def crash_container(self, pod: Object, container: str, exit_code: int) -> bool:
+        if exit_code != KILLED:
+            raise UsageError(
+                f"A real container is crashed with SIGKILL, so it ends with {KILLED} and not {exit_code}. "
+                "Leave the exit code out, or use the local back end."
+            )
+        return self.node(pod["spec"]["nodeName"]).kill_container(pod["metadata"]["uid"], container)
 
     def load_image(self, image: str) -> None:
         if not self._engine.has_image(image):

@@ -44,6 +44,9 @@ class Fleet:
         await self._tasks.cancel()
         await self._client.close()
 
+    def node(self, name: str) -> SimulatedNode:
+        return self._nodes[name]
+
     async def kill(self, name: str) -> None:
         self._nodes[name].crash()
 

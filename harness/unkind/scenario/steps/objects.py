@@ -123,6 +123,30 @@ class Resize(InNamespace):
         live.cluster(self.cluster).resize(self.object, **self.model_dump(exclude={"object", "cluster"}))
 
 
+class Crash(InNamespace):
+    """Ends a running container of a pod."""
+
+    verb, short = "crash", "object"
+    object: OneObject
+    container: Text | None = None
+    exit_code: Annotated[Whole, Field(le=255)] = 137
+
+    def play(self, live: Handles) -> None:
+        live.cluster(self.cluster).crash(self.object, **self.model_dump(exclude={"object", "cluster"}))
+
+
+class SetReady(InNamespace):
+    """Fails the readiness probes of a pod on a simulated node, or passes them again."""
+
+    verb = "setReady"
+    object: OneObject
+    ready: bool
+    container: Text | None = None
+
+    def play(self, live: Handles) -> None:
+        live.cluster(self.cluster).set_ready(self.object, **self.model_dump(exclude={"object", "cluster"}))
+
+
 class LoadImage(OnCluster):
     """An image of this machine's engine, for kind's nodes."""
 
