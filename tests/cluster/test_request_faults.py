@@ -49,7 +49,7 @@ def test_delay_request(operator, api):
 def test_failed_request_is_never_forwarded(kube, operator, api):
     with operator.inject(faults.fail_request(409, verb="create")):
         answer = api.create("refused")
-    assert (answer.status, answer.json()["kind"], answer.json()["reason"]) == (409, "Status", "Conflict")
+    assert (answer.status, answer.json()["kind"], answer.json()["reason"]) == (409, "Status", "AlreadyExists")
     assert names(kube) == set()
 
 
@@ -112,6 +112,21 @@ def test_selector_matches_the_stored_object_of_a_patch(kube, operator, api):
             500,
             200,
         ]
+
+
+def test_selector_matches_an_apply_that_creates(kube, operator, api):
+    def apply(name, labels):
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        return api.request("PATCH", f"{CONFIGMAPS}/{name}?fieldManager=t", configmap(name, labels), headers=headers)
+
+    kube.create(configmap("stored", {"tier": "web"}))
+    kube.eventually("configmap/stored")
+    with operator.inject(faults.fail_request(selector="tier=web")):
+        answers = [apply("web", {"tier": "web"}), apply("db", {"tier": "db"}), apply("stored", {"other": "label"})]
+    assert [answer.status for answer in answers] == [500, 201, 500]
+    assert [request.name for request in operator.requests(selector="tier=web")] == ["web", "stored"]
+    assert [request.name for request in operator.requests(selector="tier=db")] == ["db"]
+    assert operator.requests(selector="!tier") == []
 
 
 def test_fault_on_lists_catches_a_streaming_list(operator, api):

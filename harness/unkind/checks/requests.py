@@ -1,5 +1,8 @@
 """Which recorded objects a request or a watch was about."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from unkind.model.calls import Call, Match
 from unkind.model.events import Change, Recording, Request
 from unkind.model.history import History
@@ -9,16 +12,13 @@ from unkind.model.objects import Object, labels_of
 def selects(history: History, match: Match, request: Request, spellings: frozenset[str]) -> bool:
     """A request that does not carry its object has the labels that the object had then."""
     call = Call.of(request, with_body=bool(match.body or match.selector))
-    if match.selects_request(call, spellings):
-        return True
     is_about_stored = call.labels is None and (call.name or call.verb == "deletecollection")
     if not (match.selector and is_about_stored and match.without_selector.selects_request(call, spellings)):
-        return False
-    for obj in _objects_around(history, request, call):
-        call.labels = labels_of(obj)
-        if match.selects_request(call, spellings):
-            return True
-    return False
+        return match.selects_request(call, spellings)
+    stored: list[Mapping[str, str] | None] = [labels_of(obj) for obj in _objects_around(history, request, call)]
+    if not (stored and call.is_apply):  # an apply to a stored object carries only some of its labels
+        stored.append(None)
+    return any(match.selects_request(replace(call, labels=labels), spellings) for labels in stored)
 
 
 def shows(history: History, cluster: str, match: Match, watch: Call) -> bool:

@@ -18,6 +18,7 @@ __all__ = [
     "crash_after",
     "delay_request",
     "delay_watch",
+    "expire_list",
     "expire_watch",
     "fail_request",
     "freeze",
@@ -90,7 +91,7 @@ def fail_request(
     request_body: str | None = None,
     **options: Unpack[_OptionsButBody],
 ) -> Fault:
-    """Answer requests without forwarding them, with a Status object unless `body` is given.
+    """Answer requests without forwarding them, as a real apiserver would unless `headers` or `body` say otherwise.
 
     As `body` is the answer's, the pattern for the request's body is called `request_body` here.
     """
@@ -124,8 +125,13 @@ def silence_watch(**options: Unpack[_Options]) -> Fault:
 
 
 def expire_watch(**options: Unpack[_Options]) -> Fault:
-    """End watches with 410 Gone, as a compaction does: older resourceVersions stay expired for good."""
+    """End watches with 410 Gone, as a compaction does: older resourceVersions and continue tokens stay expired."""
     return _fault(watch.ExpireWatch, options)
+
+
+def expire_list(**options: Unpack[_Options]) -> Fault:
+    """Answer the next continue token with 410, and with the token that the apiserver offers in its place."""
+    return _fault(watch.ExpireList, options)
 
 
 def stale_list(**options: Unpack[_Options]) -> Fault:

@@ -1,5 +1,6 @@
 """Faults in what a controller is shown. A live watch never skips or reorders events, and none of these makes it."""
 
+import asyncio
 import time
 from typing import ClassVar
 
@@ -7,8 +8,8 @@ from unkind.faults.proxied import ProxyFault, Rule
 from unkind.model.calls import CHATTER, Call
 from unkind.model.errors import UsageError
 from unkind.model.spec import Mistake, Seconds
-from unkind.proxy import past
-from unkind.proxy.hooks import Flow, Stage, Watch, WatchEvent
+from unkind.proxy import paging, past
+from unkind.proxy.hooks import Flow, Reply, Stage, Watch, WatchEvent
 
 
 class WatchFault(ProxyFault):
@@ -123,8 +124,35 @@ class ExpireWatch(WholeWatchFault):
             rule.fire(f"expired {len(live)} open watch(es)")
 
 
-class StaleList(WatchFault):
-    kind, stage, verb = "stale-list", Stage.LISTING, "list"
+class ListFault(WatchFault):
+    verb = "list"
+
+    def verify_match(self) -> None:
+        super().verify_match()
+        if self.match.body is not None:
+            raise Mistake(f"A list has no body, so {self.kind} cannot match on one. Use 'when'.", "match", "body")
+
+
+class ExpireList(ListFault):
+    """It acts once the apiserver has taken the token, so a bad token or a missing right still gets its own refusal."""
+
+    kind, stage, answers, is_once = "expire-list", Stage.AFTER, True, True
+
+    def wants(self, rule: Rule, flow: Flow) -> bool:
+        token = flow.call.query.get("continue")
+        return flow.call.verb == "list" and bool(token) and paging.revision_in(token or "") != paging.LATEST
+
+    async def act(self, rule: Rule, flow: Flow) -> Reply:
+        # The token stays expired. On a quiet cluster a new list would get the very same one, but for this write.
+        revision = await asyncio.to_thread(rule.armed.target.cluster.fresh_revision)
+        listed = flow.call.resource
+        rule.route.compactions.append(lambda call, _: revision if (call.verb, call.resource) == ("list", listed) else 0)
+        rule.fire(flow.call.describe())
+        return Reply(410)
+
+
+class StaleList(ListFault):
+    kind, stage = "stale-list", Stage.LISTING
 
     def prepare(self, rule: Rule) -> None:
         rule.revision = rule.armed.target.cluster.revision()
@@ -135,8 +163,3 @@ class StaleList(WatchFault):
     async def act(self, rule: Rule, flow: Flow) -> None:
         flow.as_of = rule.revision
         rule.fire(f"{flow.call.describe()} as of revision {rule.revision}")
-
-    def verify_match(self) -> None:
-        super().verify_match()
-        if self.match.body is not None:
-            raise Mistake(f"A list has no body, so {self.kind} cannot match on one. Use 'when'.", "match", "body")

@@ -27,6 +27,14 @@ _VERB_OF_METHOD = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update
 _NAME_FIELD = re.compile(r"(?:^|,)metadata\.name==?([^,]+)")
 
 
+def _parameters(query: str) -> dict[str, str]:
+    """Of a repeated one, the apiserver takes the first."""
+    parameters: dict[str, str] = {}
+    for key, value in parse_qsl(query, keep_blank_values=True):
+        parameters.setdefault(key, value)
+    return parameters
+
+
 @dataclass(slots=True)
 class Call:
     target: str  # path and query, as sent
@@ -45,7 +53,7 @@ class Call:
         """Reads a request line the way that the apiserver's authorizer does."""
         path, _, query = target.partition("?")
         verb = _VERB_OF_METHOD.get(method, method.lower())
-        call = cls(target, verb, dict(parse_qsl(query)) if query else {}, body=body)
+        call = cls(target, verb, _parameters(query) if query else {}, body=body)
         parts = [unquote(part) for part in path.strip("/").split("/")]
         if parts[0] == "api" and len(parts) > 2:
             call.locate("", parts[2:])
@@ -56,7 +64,7 @@ class Call:
     @classmethod
     def of(cls, request: Request, *, with_body: bool = False) -> "Call":
         """A recorded request, as it was when it was sent."""
-        query = dict(parse_qsl(request.path.partition("?")[2]))
+        query = _parameters(request.path.partition("?")[2])
         call = cls(
             request.path,
             request.verb,
@@ -88,15 +96,39 @@ class Call:
         if self.name:
             return
         if self.verb == "get":
-            self.verb = "list" if self.query.get("watch", "0").lower() in ("0", "false") else "watch"
+            self.verb = "watch" if self.flag("watch") else "list"
         elif self.verb == "delete":
             self.verb = "deletecollection"
         if named := _NAME_FIELD.search(self.query.get("fieldSelector", "")):
             self.name = named[1]
 
+    def flag(self, parameter: str) -> bool:
+        """To the apiserver, any value but these two is true, and so is none."""
+        return self.query.get(parameter, "0").lower() not in ("0", "false")
+
+    @property
+    def asked_revision(self) -> int | None:
+        text = self.query.get("resourceVersion", "")
+        return int(text) if text.isdecimal() else None
+
+    @property
+    def is_apply(self) -> bool:
+        """Told by what a server-side apply must have, as a recorded request has lost its content type."""
+        is_object = isinstance(self.content, dict) and {"apiVersion", "kind"} <= self.content.keys()
+        return self.verb == "patch" and is_object and "fieldManager" in self.query
+
+    @property
+    def label_sets(self) -> list[Mapping[str, str]]:
+        """The object's labels where they are known, and those that an apply gives it, perhaps by creating it."""
+        known = [] if self.labels is None else [self.labels]
+        if not self.is_apply or self.subresource:
+            return known
+        applied = metadata.get("labels") if isinstance(metadata := self.content.get("metadata"), dict) else None
+        return [*known, {**(self.labels or {}), **(applied if isinstance(applied, dict) else {})}]
+
     @property
     def is_streaming_list(self) -> bool:
-        return self.verb == "watch" and self.query.get("sendInitialEvents", "").lower() in ("1", "true")
+        return self.verb == "watch" and self.flag("sendInitialEvents")
 
     @property
     def is_write(self) -> bool:
@@ -110,7 +142,9 @@ class Call:
             options = options.get("deleteOptions") or {}
         elif not self.verb.startswith("delete"):
             options = {}
-        return self.is_write and ("dryRun" in self.query or (isinstance(options, dict) and bool(options.get("dryRun"))))
+        return self.is_write and (
+            bool(self.query.get("dryRun")) or (isinstance(options, dict) and bool(options.get("dryRun")))
+        )
 
     @property
     def question(self) -> tuple[str, str, int]:
@@ -314,7 +348,7 @@ class Match(Spec):
         return any(map(pattern.search, texts)) or bool(pattern.search(sent.decode(errors="replace")))
 
     def _selects_labels(self, call: Call) -> bool:
-        return self._selects_query(call) if call.labels is None else self._labels.matches(call.labels)
+        return any(map(self._labels.matches, known)) if (known := call.label_sets) else self._selects_query(call)
 
     def _selects_query(self, call: Call) -> bool:
         try:

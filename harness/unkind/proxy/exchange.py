@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Hashable
 
 import aiohttp
-import orjson
 from aiohttp import web
 from yarl import URL
 
@@ -13,7 +12,7 @@ from unkind.model.calls import CHATTER, Call
 from unkind.model.errors import HarnessError
 from unkind.model.events import Request
 from unkind.model.objects import revision_of
-from unkind.proxy import bodies, past, upgrade, wire
+from unkind.proxy import answers, bodies, past, stale, upgrade, wire
 from unkind.proxy.hooks import HANG_UP, Reply, Stage, claimants
 from unkind.proxy.route import Route, Upstream
 from unkind.proxy.watch import WatchStream
@@ -22,7 +21,7 @@ from unkind.proxy.watch import WatchStream
 async def serve(route: Route, request: web.BaseRequest) -> web.StreamResponse:
     upstream = route.upstream_for(request.headers.get("Authorization", ""))
     if upstream is None:
-        return web.json_response(wire.status_object(401, "Unauthorized"), status=401)
+        return web.json_response(answers.unauthorized(), status=401)
     try:
         if request.headers.get("Expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -104,19 +103,16 @@ class Exchange:
         self.record(reply.status)
         if reply == HANG_UP:
             return _dropped(self._request)
-        if reply.body is not None:
-            return web.Response(status=reply.status, body=reply.body.encode(), headers=reply.headers)
-        body = orjson.dumps(wire.status_object(reply.status, reply.message))
-        answer = web.Response(status=reply.status, body=body, headers=reply.headers)
-        answer.headers.setdefault("Content-Type", "application/json")
-        return answer
+        user = answers.user_of(self._request.headers, self._upstream.credentials) or self._route.controller
+        headers, body = answers.written(reply, self.call, self._route.observer.kind_of(self.call.resource), user)
+        return web.Response(status=reply.status, body=body, headers=headers)
 
-    def _send(self, target: str) -> "aiohttp.client._RequestContextManager":
+    def _send(self, target: str, as_list: bool = False) -> "aiohttp.client._RequestContextManager":
         headers = wire.request_headers(self._request.headers.items(), self.call)
         return self._upstream.session.request(
             self._request.method,
             URL(self._route.connection.server + target, encoded=True),
-            headers=[*headers, *self._upstream.credentials.items()],
+            headers=[*(wire.asking_for_list(headers) if as_list else headers), *self._upstream.credentials.items()],
             data=self.call.body or None,
             allow_redirects=False,
             server_hostname=self._route.connection.server_name,
@@ -137,7 +133,7 @@ class Exchange:
         if call.verb == "list":
             compacted = self._route.compacted_at(call, self.spellings)
             if past.is_expired(call, compacted):
-                return self._reply(Reply(410, wire.gone(compacted)["message"]))
+                return self._reply(Reply(410))
             await self._consult(Stage.LISTING)
             target = past.list_target(call, self.as_of, compacted)
         async with self._send(target) as response:
@@ -173,28 +169,26 @@ class Exchange:
         return answer
 
     async def _watch(self) -> web.StreamResponse:
-        call, initial = self.call, list[bytes]()
+        call = self.call
         compacted = self._route.compacted_at(call, self.spellings)
         if past.is_expired(call, compacted):
             answer = await self._begin_answer(200, [("Content-Type", "application/json")])
-            await self._deliver(answer, _lines([wire.watch_line("ERROR", wire.gone(compacted))], None))
+            await self._deliver(
+                answer, _lines([wire.watch_line("ERROR", answers.expired_watch(call, compacted))], None)
+            )
             return answer
         target = past.watch_target(call, compacted)
-        if call.is_streaming_list:
-            await self._consult(Stage.LISTING)
-        if self.as_of:
-            async with self._send(past.list_target(call, self.as_of, 0)) as response:
-                if response.status != 200:
-                    return await self._relay(response)
-                initial, target = past.streaming_list_from(call, await response.json())
         async with self._send(target) as response:
             if response.status != 200:
                 return await self._relay(response)
             self.event.upstream_status = response.status
             if sabotaged := await self._consult(Stage.AFTER):
                 return sabotaged
+            if call.is_streaming_list:  # only now: if the server has none, a fault must wait for the plain list
+                await self._consult(Stage.LISTING)
             answer = await self._begin_answer(200, wire.response_headers(response.headers.items()))
-            await self._deliver(answer, _lines(initial, response))
+            lines = stale.streaming_list(call, self.as_of, response, self._send) if self.as_of else _lines([], response)
+            await self._deliver(answer, lines)
             return answer
 
     async def _deliver(self, answer: web.StreamResponse, source: AsyncIterator[list[bytes]]) -> None:

@@ -22,10 +22,10 @@ class Stage(Enum):
 
 @dataclass(frozen=True)
 class Reply:
-    """An answer in place of the apiserver's. Without a body it is a Status object."""
+    """An answer in place of the apiserver's. Without a body it is the Status that one would give to the request."""
 
     status: int
-    message: str = ""
+    message: str = ""  # the cause, where that Status has room for one
     body: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
 

@@ -1,33 +1,33 @@
 """What Kubernetes permits a read to be told about the past: stale lists and expired revisions. Free of I/O."""
 
+import re
+
 from unkind.model.calls import Call
-from unkind.model.objects import Object
-from unkind.proxy import wire
-from unkind.proxy.watch import INITIAL_EVENTS_END
+from unkind.proxy import paging, wire
 
+_WATCH_PATH = re.compile(r"/(api|apis/[^/]+)/[^/]+/watch/")
 _WATCH_ONLY = dict.fromkeys(["watch", "sendInitialEvents", "allowWatchBookmarks", "timeoutSeconds"])
-
-
-def _asked_revision(call: Call) -> int | None:
-    text = call.query.get("resourceVersion", "")
-    return int(text) if text.isdecimal() else None
 
 
 def _wants_exact(call: Call) -> bool:
     # With a limit and no rule for matching, a list's resourceVersion has always meant "exactly".
-    implied = "Exact" if call.query.get("limit", "0") != "0" and _asked_revision(call) else ""
-    return call.query.get("resourceVersionMatch", implied) == "Exact"
+    implied = "Exact" if call.query.get("limit", "0") != "0" and call.asked_revision else ""
+    return (call.query.get("resourceVersionMatch") or implied) == "Exact"
 
 
 def allows_stale(call: Call, revision: int) -> bool:
     """Whether the state at `revision` is a lawful answer to this list."""
-    asked = _asked_revision(call)
-    return asked is not None and asked <= revision and not _wants_exact(call) and "continue" not in call.query
+    asked = call.asked_revision
+    if _WATCH_PATH.match(call.target):
+        return False  # no list has such a path
+    return asked is not None and asked <= revision and not _wants_exact(call) and not call.query.get("continue")
 
 
 def is_expired(call: Call, compacted: int) -> bool:
+    if call.verb == "list" and (token := call.query.get("continue")):
+        return 0 < (paging.revision_in(token) or 0) < compacted
     needs_history = _wants_exact(call) if call.verb == "list" else not call.is_streaming_list
-    return needs_history and 0 < (_asked_revision(call) or 0) < compacted
+    return needs_history and 0 < (call.asked_revision or 0) < compacted
 
 
 def list_target(call: Call, stale: int | None, compacted: int) -> str:
@@ -45,13 +45,3 @@ def watch_target(call: Call, compacted: int) -> str:
     if call.is_streaming_list and allows_stale(call, compacted - 1):
         return wire.with_parameters(call, resourceVersion=None)
     return call.target
-
-
-def streaming_list_from(call: Call, listing: Object) -> tuple[list[bytes], str]:
-    """The initial events that stand for a list, and the watch that goes on from it."""
-    revision = listing["metadata"]["resourceVersion"]
-    kind = {"apiVersion": listing["apiVersion"], "kind": listing["kind"].removesuffix("List")}
-    end = {**kind, "metadata": {"resourceVersion": revision, "annotations": {INITIAL_EVENTS_END: "true"}}}
-    lines = [wire.watch_line("ADDED", {**kind, **item}) for item in listing["items"] or []]
-    rest = wire.with_parameters(call, resourceVersion=revision, resourceVersionMatch=None, sendInitialEvents=None)
-    return [*lines, wire.watch_line("BOOKMARK", end)], rest

@@ -9,18 +9,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from unkind.model.calls import Call
 from unkind.model.events import Delivery
 from unkind.model.objects import revision_of
-from unkind.proxy import wire
+from unkind.proxy import answers, wire
 from unkind.proxy.hooks import Gate, Hook, WatchEvent
 from unkind.system.journal import Journal
-
-INITIAL_EVENTS_END = "k8s.io/initial-events-end"
 
 
 class WatchStream:
     def __init__(self, call: Call, spellings: frozenset[str], hooks: list[Hook], journal: Journal, seq: int) -> None:
         self.call, self.spellings = call, spellings
         self._hooks, self._journal, self._seq = hooks, journal, seq
-        self.is_listing = call.is_streaming_list
+        self.is_listing = call.is_streaming_list and call.flag("allowWatchBookmarks")  # or nothing marks its end
         self._queue: deque[WatchEvent] = deque()
         self._silences: list[Gate] = []
         self.has_ended = False
@@ -33,7 +31,7 @@ class WatchStream:
 
     def expire(self, revision: int) -> None:
         """What was held back is lost with the watch, and the controller has to list again."""
-        error = wire.watch_line("ERROR", wire.gone(revision))
+        error = wire.watch_line("ERROR", answers.expired_watch(self.call, revision))
         self._queue.clear()
         self._queue.append(
             WatchEvent(error, Delivery(watch=self._seq, action="ERROR", namespace="", name="", revision=0))
@@ -109,7 +107,7 @@ class WatchStream:
 
     def _enqueue(self, line: bytes) -> None:
         event = wire.parse_json(line) or {}
-        action, obj = event.get("type", ""), event.get("object") or {}
+        action, obj = event.get("type", ""), wire.subject_of(event.get("object") or {})
         metadata = obj.get("metadata") or {}
         delivery = Delivery(
             watch=self._seq,
@@ -120,7 +118,7 @@ class WatchStream:
         )
         pending = WatchEvent(line, delivery)
         if action == "BOOKMARK":
-            self.is_listing = self.is_listing and INITIAL_EVENTS_END not in (metadata.get("annotations") or {})
+            self.is_listing = self.is_listing and not wire.ends_listing(obj)
         elif action != "ERROR" and not self.is_listing:
             for hook in self._hooks:
                 hook.event(self, pending, obj)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,6 +11,8 @@ from unkind.model.calls import Call
 from unkind.model.objects import Object
 
 _BINARY_TYPES = re.compile(r"application/(?:vnd\.kubernetes\.protobuf|cbor(?:-seq)?)")
+_ONE_METADATA = re.compile(r"\bas=PartialObjectMetadata\b")
+_INITIAL_EVENTS_END = "k8s.io/initial-events-end"
 _PER_CONNECTION = {
     "connection",
     "keep-alive",
@@ -22,7 +23,6 @@ _PER_CONNECTION = {
     "content-length",
 }
 _NOT_FORWARDED = _PER_CONNECTION | {"host", "authorization", "expect", "proxy-authorization"}
-_REASONS = {409: "Conflict", 410: "Expired", 422: "Invalid", 500: "InternalError", 504: "Timeout"}
 
 
 def is_opaque(call: Call) -> bool:
@@ -42,6 +42,11 @@ def request_headers(headers: Iterable[tuple[str, str]], call: Call) -> list[tupl
     ]
 
 
+def asking_for_list(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A watch's headers, for the list of the same objects."""
+    return [(name, _ONE_METADATA.sub(r"\g<0>List", v) if name.lower() == "accept" else v) for name, v in headers]
+
+
 def response_headers(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     return [(name, value) for name, value in headers if name.lower() not in _PER_CONNECTION]
 
@@ -52,21 +57,15 @@ def with_parameters(call: Call, **changes: object) -> str:
     return f"{call.target.partition('?')[0]}?{urlencode(query)}"
 
 
-def status_object(code: int, message: str) -> Object:
-    phrase = HTTPStatus(code).phrase if code in set(HTTPStatus) else "Unknown"
-    return {
-        "kind": "Status",
-        "apiVersion": "v1",
-        "metadata": {},
-        "status": "Failure",
-        "message": message,
-        "reason": _REASONS.get(code, phrase.replace(" ", "")),
-        "code": code,
-    }
+def subject_of(obj: Object) -> Object:
+    """The object that a watch event is about. A table has it in its one row, unless the client asked for none."""
+    if obj.get("kind") == "Table" and str(obj.get("apiVersion")).startswith("meta.k8s.io/") and obj.get("rows"):
+        return obj["rows"][0].get("object") or obj
+    return obj
 
 
-def gone(compacted: int) -> Object:
-    return status_object(410, f"too old resource version (compacted at {compacted})")
+def ends_listing(bookmark: Object) -> bool:
+    return _INITIAL_EVENTS_END in ((subject_of(bookmark).get("metadata") or {}).get("annotations") or {})
 
 
 def watch_line(action: str, obj: Object) -> bytes:

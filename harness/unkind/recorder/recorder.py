@@ -115,6 +115,9 @@ class Recorder:
         if (resource := self._discovery.preferred.get(name)) and revision_of(obj):
             self.on_created(resource, obj)
 
+    def kind_of(self, resource: str) -> str:
+        return served.kind if (served := self._discovery.preferred.get(resource)) else resource.partition(".")[0]
+
     def labels(self, resource: str, namespace: str, name: str) -> dict[str, str] | None:
         stream = self._streams.get(resource)
         change = stream and stream.latest.get((namespace, name))
