@@ -48,6 +48,26 @@ def test_its_pod_tells_the_truth(lab, kube):
     assert greeting_to(kube, "a")["by"] != pod["metadata"]["name"]
 
 
+def test_its_pod_is_tended_as_by_a_kubelet(lab, kube):
+    def slow_to_leave(obj):
+        if obj["kind"] == "Deployment":
+            obj["spec"]["template"]["spec"]["containers"][1]["lifecycle"] = {"preStop": {"sleep": {"seconds": 20}}}
+
+    install(lab, kube, edit=slow_to_leave)
+    pod = f"pod/{kube.list('pods', **OWN)[0]['metadata']['name']}"
+    for strike in (kube.crash, lambda pod, **where: kube.set_ready(pod, False, **where)):
+        with pytest.raises(UsageError, match=r"installed operator.*faults\.kill"):
+            strike(pod, namespace="system")
+    given_up = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    kube.patch(pod, given_up, namespace="system", subresource="status")
+    kube.eventually(pod, READY, equals="True", namespace="system")
+    kube.delete(pod, namespace="system")
+    kube.consistently(pod, ".status.phase", equals="Running", for_="500ms", namespace="system")
+    kube.delete(pod, namespace="system", grace_period=1)
+    kube.eventually(pod, exists=False, within="10s", namespace="system")
+    assert kube.changes(pod, namespace="system")[-1].object["status"]["phase"] in ("Succeeded", "Failed")
+
+
 def test_a_fault_can_be_in_place_before_it_is_installed(lab, kube):
     operator = install(lab, kube, start=False)
     assert kube.list("deployments", namespace="system") == []

@@ -5,9 +5,11 @@ from objects import pod_spec
 from policies import await_denial, denial
 from runs import another_lab
 
-from unkind import HarnessError
+from unkind import HarnessError, UsageError, faults
 from unkind.clusters.simulated import node
 from unkind.kube.connection import MERGE_PATCH
+
+READY = '.status.conditions[?(@.type=="Ready")].status'
 
 
 def pod(name, annotations=None, **spec):
@@ -31,6 +33,59 @@ def test_the_test_decides_when_and_how_a_pod_ends(lab):
     kube.patch("pod/task", {"metadata": {"annotations": {"unkind/run-for": "0s", "unkind/exit-code": "7"}}})
     ended = kube.eventually("pod/task", ".status.phase", equals="Failed")
     assert ended["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] == 7
+
+
+def test_the_test_decides_how_long_a_pod_takes_to_stop(kube):
+    ends = {"released": ("Succeeded", 0), "hurried": ("Failed", 137), "crashed": ("Failed", 9)}
+    for name in ends:
+        kube.apply(pod(name, {"unkind/stop-for": "forever"}, terminationGracePeriodSeconds=600))
+    kube.eventually("pods", ".status.phase", equals="Running")
+    for name in ends:
+        kube.delete(f"pod/{name}")
+    kube.consistently("pods", lambda pods: [p["status"]["phase"] for p in pods] == ["Running"] * 3, for_="700ms")
+    kube.patch("pod/released", {"metadata": {"annotations": {"unkind/stop-for": "0s"}}})
+    kube.delete("pod/hurried", grace_period=1)
+    kube.crash("pod/crashed", exit_code=9)
+    kube.eventually("pods", count=0)
+    for name, end in ends.items():
+        status = kube.changes(f"pod/{name}")[-1].object["status"]
+        assert (status["phase"], status["containerStatuses"][0]["state"]["terminated"]["exitCode"]) == end
+
+
+@pytest.mark.parametrize("fault", [faults.kill(), faults.freeze()], ids=["kill", "freeze"])
+def test_a_node_that_recovers_makes_its_pods_ready_and_ends_those_that_were_deleted(kube, fault):
+    kube.apply(pod("p"), pod("unwell"))
+    kube.eventually("pods", READY, equals="True")
+    kube.set_ready("pod/unwell", False)
+    with kube.component("node").inject(fault):
+        given_up = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+        kube.patch("pod/p", given_up, subresource="status")
+        kube.apply(pod("unseen", nodeName="node-1", terminationGracePeriodSeconds=30))
+        kube.delete("pod/unseen")
+    kube.eventually("pod/p", READY, equals="True")
+    kube.eventually("pod/unseen", exists=False)
+    assert kube.changes("pod/unseen")[-1].object["status"]["phase"] == "Failed"
+    status = kube.eventually("pod/unwell", ".status.containerStatuses[0].state.running")["status"]
+    assert not status["containerStatuses"][0]["ready"]
+
+
+def test_what_cannot_be_crashed_or_made_unready_is_refused(kube):
+    main = pod_spec()["containers"][0]
+    two = pod("two", containers=[main, {**main, "name": "other"}], initContainers=[{"name": "init", "image": "none"}])
+    kube.apply(two, pod("unbound", schedulerName="none"))
+    kube.eventually("pod/two", READY, equals="True")
+    for attempt, cure in [
+        (lambda: kube.crash("node/node-1"), "Name one, as in 'pod/web-0'"),
+        (lambda: kube.crash("pod/unbound"), "Wait until it is Running"),
+        (lambda: kube.crash("pod/two"), "Say which container.*other"),
+        (lambda: kube.crash("pod/two", container="mian"), "Did you mean 'main'"),
+        (lambda: kube.crash("pod/two", container="init"), "init of pod/two is not running"),
+        (lambda: kube.crash("pod/two", container="main", exit_code=256), "from 0 to 255"),
+        (lambda: kube.set_ready("pod/two", "False"), "True or False"),
+        (lambda: kube.set_ready("pod/two", False, container="init"), "has no readiness"),
+    ]:
+        with pytest.raises(UsageError, match=cure):
+            attempt()
 
 
 def test_a_node_renews_its_lease_and_comes_back_when_it_was_given_up(lab, monkeypatch):

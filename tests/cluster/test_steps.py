@@ -30,6 +30,27 @@ def test_resize(lab):
     )
 
 
+def test_crash_and_set_ready(lab):
+    metadata = {"name": "web", "annotations": {"unkind/run-for": "forever"}}
+    spec = {"containers": [{"name": "a", "image": "none"}], "restartPolicy": "Never"}
+
+    def shows(path, value, within=0):
+        path = f".status.containerStatuses[0].{path}"
+        return {"eventually": {"object": "pod/web", "path": path, "equals": value, "within": within}}
+
+    play(
+        lab,
+        {"apply": {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}},
+        shows("ready", True, "30s"),
+        {"setReady": {"object": "pod/web", "ready": False}},
+        shows("ready", False),
+        {"setReady": {"object": "pod/web", "ready": True, "container": "a"}},
+        shows("ready", True),
+        {"crash": {"object": "pod/web", "exitCode": 9}},
+        shows("state.terminated.exitCode", 9),
+    )
+
+
 def test_load_image_reaches_the_cluster(lab, monkeypatch):
     loaded = []
     monkeypatch.setattr("unkind.clusters.plane.ControlPlane.load_image", lambda plane, image: loaded.append(image))

@@ -14,6 +14,10 @@ def unready(containers: list[str]) -> Doubt | None:
     return ("ContainersNotReady", f"containers with unready status: [{' '.join(containers)}]") if containers else None
 
 
+def finished(phase: str) -> Doubt:
+    return "PodCompleted" if phase == "Succeeded" else "PodFailed", None
+
+
 def uninitialized(containers: list[str]) -> Doubt | None:
     message = f"containers with incomplete status: [{' '.join(containers)}]"
     return ("ContainersNotInitialized", message) if containers else None

@@ -144,7 +144,7 @@ class Lifecycle:
         lasting = [container for container in self._containers if container.role != "init"]
         unready = conditions.unready([container.name for container in lasting if not container.is_ready])
         if self.phase in TERMINAL:
-            unready = ("PodCompleted" if self.phase == "Succeeded" else "PodFailed", None)
+            unready = conditions.finished(self.phase)
         incomplete = [] if self._is_initialized else [c.name for c in self._inits if not _lets_the_next_start(c)]
         initialized = self._condition("Initialized", conditions.uninitialized(incomplete), now)
         has_sandbox = self._has_sandbox and not self.is_over

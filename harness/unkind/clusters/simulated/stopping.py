@@ -5,7 +5,7 @@ from unkind.clusters.simulated.script import KILLED, pre_stop_seconds
 from unkind.model.objects import Object
 
 _SHORTEST_GRACE = 1
-_SHORTEST_WARNING = 2  # between SIGTERM and SIGKILL, however little of the grace period is left
+SHORTEST_WARNING = 2  # between SIGTERM and SIGKILL, however little of the grace period is left
 
 
 def endings(pod: Object, containers: list[Container], begun: float) -> list[tuple[Container, End]]:
@@ -19,7 +19,7 @@ def endings(pod: Object, containers: list[Container], begun: float) -> list[tupl
         return min(
             container.own_end(pod),
             End(signalled + known.seconds_to_stop, known.exit_code_when_stopped),
-            End(max(deadline, signalled + _SHORTEST_WARNING), KILLED),
+            End(max(deadline, signalled + SHORTEST_WARNING), KILLED),
         )
 
     running = [container for container in containers if container.is_running]

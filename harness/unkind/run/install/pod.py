@@ -9,7 +9,11 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from unkind.clusters.simulated.conditions import closed_gates
+from unkind.clusters.simulated.drift import Drift
 from unkind.clusters.simulated.node import SimulatedNode
+from unkind.clusters.simulated.script import pre_stop_seconds
+from unkind.clusters.simulated.stopping import SHORTEST_WARNING
 from unkind.kube.connection import STRATEGIC_PATCH
 from unkind.model.objects import Object
 from unkind.run.context import RunContext
@@ -43,10 +47,13 @@ class PodWorker:
         self.ended = 0.0
         container = next(each for each in pod["spec"]["containers"] if each["name"] == workload.container)
         self.readiness = Readiness(container, self._dial)
+        self._pre_stop = pre_stop_seconds(container) if workload.command else 0
         self._news: queue.SimpleQueue[tuple[Object, bool]] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._instance: Instance | None = None
         self._state, self._reported = ContainerState(), list[ContainerState]()
+        self._status: Object = {}  # as last reported
+        self._drift = Drift()
         self._is_gone = self._has_been_started = False
         self._thread = threading.Thread(target=self._work, args=[make_runner], name=f"unkind-{self.name}", daemon=True)
         self._thread.start()
@@ -144,10 +151,21 @@ class PodWorker:
         if instance and self.runner:
             if self._node is None:  # so that it leaves the SIGTERM to the kubelet
                 self.runner.changed(self.pod, exists=not self._is_gone)
-            grace = self.pod["metadata"].get("deletionGracePeriodSeconds") or 0
+            grace = self._sleep_before_stop()
             self._supervisor.retire(instance, 0 if self._is_gone or self._run.is_closing else grace)
+        if self.workload.command and not (self._is_gone or self._run.is_closing):
+            self._report(is_over=True)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.pod["metadata"]["uid"]}}
         while self.workload.command and not (self._run.is_closing or self._write("DELETE", self._path, options)):
+            time.sleep(_PERIOD)
+
+    def _sleep_before_stop(self) -> float:
+        """Returns what is left of the grace period."""
+        begun = time.monotonic()
+        while True:
+            grace, slept = self.pod["metadata"].get("deletionGracePeriodSeconds") or 0, time.monotonic() - begun
+            if slept >= min(self._pre_stop, grace) or self._is_gone or self._run.is_closing or not self._is_running:
+                return max(grace - slept, SHORTEST_WARNING) if grace else 0
             time.sleep(_PERIOD)
 
     def _give_address(self) -> None:
@@ -159,13 +177,16 @@ class PodWorker:
             time.sleep(_PERIOD)
         self.pod = {**self.pod, "status": {**self.pod["status"], **status}}
 
-    def _report(self) -> None:
+    def _report(self, *, is_over: bool = False) -> None:
         with self._lock:
             code = self._instance.exit_code if self._instance else None
             obstacle = None if self._instance else self.obstacle()
             state = replace(self._state, exit_code=code, is_ready=self.is_ready, obstacle=obstacle)
-        if [state] != self._reported and self._patch_status(pod_status(self.pod, state, time.time())):
-            self._reported = [state]
+        pod, now = self.pod, time.time()
+        state = replace(state, closed_gates=closed_gates(pod), is_over=is_over)
+        if [state] != self._reported or self._drift.needs_repair(pod, self._status, now):
+            self._status = pod_status(pod, state, now)
+            self._reported = [state] if self._patch_status(self._status) else []
 
     def _patch_status(self, status: Object) -> bool:
         return self._write(

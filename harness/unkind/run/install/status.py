@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from unkind.clusters.simulated import conditions
+from unkind.clusters.simulated.conditions import Doubt
 from unkind.clusters.simulated.container import timestamp
 from unkind.model.objects import Object
 
@@ -14,6 +16,8 @@ class ContainerState:
     last_exit_code: int | None = None  # of the life before
     is_ready: bool = False
     obstacle: str | None = None  # to its first start
+    closed_gates: Doubt | None = None
+    is_over: bool = False  # for good, as its pod was deleted
 
     @property
     def is_running(self) -> bool:
@@ -24,25 +28,27 @@ def pod_status(pod: Object, state: ContainerState, now: float) -> Object:
     container = pod["spec"]["containers"][0]
     before = {each["type"]: each for each in pod["status"].get("conditions") or []}
 
-    def condition(kind: str, holds: bool) -> Object:
-        is_same = before.get(kind, {}).get("status") == str(holds)
-        since = before[kind]["lastTransitionTime"] if is_same else timestamp(now)
-        return {
-            "type": kind,
-            "status": str(holds),
-            "reason": None if holds else "ContainersNotReady",
-            "lastTransitionTime": since,
-        }
+    def condition(kind: str, doubt: Doubt | None) -> Object:
+        is_same = before.get(kind, {}).get("status") == str(not doubt)
+        return conditions.condition(kind, doubt, (is_same and before[kind].get("lastTransitionTime")) or timestamp(now))
 
+    phase = "Running" if state.starts else "Pending"
+    unready = conditions.unready([] if state.is_ready else [container["name"]])
+    if state.is_over:
+        phase = "Succeeded" if state.exit_code == 0 else "Failed"
+        unready = conditions.finished(phase)
     if not state.starts:
         current: Object = {"waiting": {"reason": "ContainerCreating", "message": state.obstacle or ""}}
     else:
         current = _ended(state.exit_code) or {"running": {"startedAt": timestamp(state.started)}}
     return {
-        "phase": "Running" if state.starts else "Pending",
+        "phase": phase,
         "conditions": [
-            *(condition(kind, True) for kind in ("PodScheduled", "PodReadyToStartContainers", "Initialized")),
-            *(condition(kind, state.is_ready) for kind in ("ContainersReady", "Ready")),
+            condition("PodScheduled", None),
+            condition("PodReadyToStartContainers", (None, None) if state.is_over else None),
+            condition("Initialized", None),
+            condition("ContainersReady", unready),
+            condition("Ready", unready or state.closed_gates),
         ],
         "containerStatuses": [
             {
