@@ -57,6 +57,9 @@ for line in api.request("GET", CONFIGMAPS + "?watch=1&labelSelector=copy", prelo
     steps = [
         {"start": "copier"},
         {"await": {"controller": "copier", "request": {"verb": "watch"}}},
+        {"rotateToken": {"controller": "copier", "cluster": "worker", "keepOld": True}},
+        {"rotateToken": {"controller": "copier", "keepOld": True}},
+        {"revokeOldTokens": "copier"},
         {"inject": hold},
         {"apply": configmap("a")},
         {"patch": {"object": "cm/a", "json": [{"op": "add", "path": "/metadata/labels", "value": {"copy": "1"}}]}},

@@ -4,7 +4,7 @@ import contextlib
 import sys
 
 from unkind import faults
-from unkind.runners.container.tokens import Tokens
+from unkind.runners.container.tokens import Account, Tokens
 from unkind.runners.host_pod import HostPod
 from unkind.runners.runner import Access
 
@@ -72,7 +72,8 @@ def test_a_pod_reads_its_objects_and_gets_what_admission_added(lab, kube, tmp_pa
 
 def test_a_pods_token_is_bound_to_it_and_renewed(lab, kube):
     connection, clock = lab._run.clusters[kube.name].plane.connection, [0]
-    tokens, projection = Tokens(stored_pod(kube), connection, lambda: clock[0]), {"expirationSeconds": 600}
+    tokens = Tokens(Account.of(stored_pod(kube)), connection, now=lambda: clock[0])
+    projection = {"expirationSeconds": 600}
 
     def token_at(time):
         clock[0] = time

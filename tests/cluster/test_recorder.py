@@ -11,6 +11,7 @@ from unkind.kube.connection import write_kubeconfig
 from unkind.lab.lab import play
 from unkind.recorder import stream
 from unkind.run.run import Run
+from unkind.runners.container.tokens import Account, Tokens
 
 
 def test_recorder_declares_the_gap_that_it_cannot_fill(lab, tmp_path, monkeypatch):
@@ -57,7 +58,8 @@ def test_a_guest_needs_the_right_to_watch_only_what_it_checks(kube, tmp_path):
         },
     )
     cluster = json.loads(kube.kubeconfig.read_text())["clusters"][0]["cluster"]
-    authority, token = base64.b64decode(cluster["certificate-authority-data"]), kube._recorded.client.token_for("guest")
+    authority = base64.b64decode(cluster["certificate-authority-data"])
+    token = Tokens(Account.named("guest"), kube._recorded.plane.connection).get({})
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", cluster["server"], authority, token)
     with new_shared(backend="existing", kubeconfig=kubeconfig, context="unkind") as shared:
         with another_lab(shared, tmp_path) as lab:

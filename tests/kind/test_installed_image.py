@@ -9,7 +9,7 @@ import pytest
 from shipped import COMMAND, manifests
 from support import configmap
 
-from unkind import ApiError, Inconclusive, faults
+from unkind import ApiError, Inconclusive, UsageError, faults
 from unkind.clusters.kind.engine import Engine
 from unkind.tools import golang
 
@@ -107,6 +107,18 @@ def test_an_exit_has_its_code_and_its_last_words(lab, kube, image):
         ask(kube, "fatal")
     assert operator.wait_for_exit() == 3
     assert "last words\n" in operator.log
+
+
+def test_a_restart_waits_for_its_service_account_and_rotation_is_refused(lab, kube, image):
+    operator = install(lab, kube, image)
+    with pytest.raises(UsageError, match="runs from its image"):
+        operator.rotate_token()
+    kube.delete("sa/greeter", namespace="system")
+    operator.restart()
+    kube.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "greeter", "namespace": "system"}})
+    operator.wait_for_ready()
+    ask(kube, "a")
+    greeting(kube, "a")
 
 
 def test_an_image_that_is_nowhere_is_named(lab, kube, image):

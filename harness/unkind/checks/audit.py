@@ -3,13 +3,19 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
+from unkind.checks.revocations import refused_since_revocation
 from unkind.model.calls import CHATTER, LEASES
-from unkind.model.events import FaultEvent, ProcessEvent, Recording, Request
+from unkind.model.events import CheckEvent, FaultEvent, ProcessEvent, Recording, Request
 from unkind.model.history import History
+from unkind.model.verdict import Verdict
 
 # Anyone may ask these, and they are about the asker alone.
 _INTRODUCTIONS = ("selfsubject", "tokenreviews.", "subjectaccessreviews.")
 _ALLOW_IDLE = "If the test is about that, pass allow_idle."
+_LOCKED_OUT = (
+    "kept using a revoked token, and was granted no object, so nothing was tested. "
+    f"Wait until it is at work before rotate_token, and check that it works afterwards. {_ALLOW_IDLE}"
+)
 
 
 def doubts(history: History) -> list[str]:
@@ -28,7 +34,11 @@ def idle_controllers(history: History, replicas: Mapping[str, Collection[str]]) 
     started, doubts = {event.controller for event in history.of(ProcessEvent)}, []
     for name, each in sorted(replicas.items()):
         requests = [request for request in history.of(Request) if request.controller in each]
-        if reason := _idleness(name, requests, is_started=not started.isdisjoint(each)):
+        reason = _idleness(name, requests, is_started=not started.isdisjoint(each))
+        if reason and refused_since_revocation(history, each):
+            # A violation shows what the revocation did; a pass would only show a controller that could do nothing.
+            reason = None if any(check.verdict == Verdict.FAIL for check in history.of(CheckEvent)) else _LOCKED_OUT
+        if reason:
             doubts.append(f"Controller '{name}' {reason}")
     return doubts
 

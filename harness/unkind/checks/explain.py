@@ -1,5 +1,8 @@
 """The part of a failure message that says what changed, and under which faults."""
 
+from collections import Counter
+
+from unkind.checks.revocations import refused_since_revocation
 from unkind.model.events import Change
 from unkind.model.history import History
 from unkind.model.objects import field_diff
@@ -25,6 +28,8 @@ def explain(history: History, change: Change | None, role: str, moment: int) -> 
         f"    {fault.name} on {fault.target}: {fault.detail} (fired {fired}x)"
         for fault, fired in history.faults_active_at(moment)
     ]
+    refused = Counter(request.controller for request in refused_since_revocation(history) if request.seq <= moment)
+    lines += [f"  {name} got 401 after its old token was revoked ({count}x)" for name, count in refused.items()]
     return "\n".join([*lines, "  faults then active:" + ("" if faults else " none"), *faults])
 
 

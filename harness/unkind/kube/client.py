@@ -112,15 +112,6 @@ class Client:
             lambda version: self.connection.request("DELETE", version.path(namespace, name), options),
         )
 
-    def token_for(self, service_account: str) -> str:
-        namespace, _, name = service_account.rpartition("/")
-        path = f"/api/v1/namespaces/{namespace or 'default'}/serviceaccounts/{name}"
-        if self.find(path) is None:
-            raise UsageError(f"There is no ServiceAccount {service_account}. Apply it before the controller starts.")
-        return str(
-            self.connection.request("POST", f"{path}/token", {"spec": {"expirationSeconds": 86400}})["status"]["token"]
-        )
-
     def await_service_account(self, namespace: str) -> None:
         """Until it exists, the apiserver refuses the namespace's pods."""
         poll(

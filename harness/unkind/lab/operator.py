@@ -10,6 +10,7 @@ from unkind.lab.link import Link
 from unkind.lab.webhook import Webhook
 from unkind.model.errors import UsageError, suggest
 from unkind.model.units import Duration, format_seconds, seconds
+from unkind.run.credentials import Credentials
 from unkind.run.install.installation import Installation
 from unkind.run.install.leader import leader
 from unkind.run.install.manifests import Edit
@@ -116,3 +117,6 @@ class Operator(Controller):
         if port or cert_dir:
             raise UsageError(f"'{self.name}' has its webhook's port and certificate from its manifests. Pass neither.")
         return Webhook(self._run, self._installation.services.target, None)
+
+    def _holders(self) -> list[Credentials]:
+        return [each.controller.way.credentials for each in self._installation.replicas.current()]

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from unkind.kube.streaming import open_session
 from unkind.model.calls import Call
 from unkind.model.objects import Object
 from unkind.proxy.hooks import Hook, Watch
+from unkind.proxy.keyring import Keyring
 from unkind.proxy.tunnel import Traffic
 from unkind.system.background import Tasks
 from unkind.system.journal import Journal
@@ -56,15 +56,13 @@ class Route:
     ) -> None:
         self.controller, self.cluster, self.connection = controller, cluster, connection
         self.observer, self.journal, self.traffic, self.kubernetes = observer, journal, traffic, kubernetes
-        self.token = secrets.token_urlsafe(24)
-        self.identity: str | None = None  # a ServiceAccount's token; without one, the test's own credentials
+        self.keyring = Keyring()
         self.tasks = Tasks(journal.fail)
         self.hooks: list[Hook] = []
         self.watches: list[Watch] = []
         # Each says up to which revision the past of a watch or list is gone. They outlive their faults.
         self.compactions: list[Callable[[Call, frozenset[str]], int]] = []
         self.writes_in_flight = 0
-        journal.redactor.remember(self.token)
 
     async def start(
         self, tls: ssl.SSLContext, handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
@@ -101,10 +99,8 @@ class Route:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
             return None
-        if not secrets.compare_digest(token.encode(errors="replace"), self.token.encode()):
-            return Upstream(self._as_bearer, {"Authorization": authorization}, with_identity=False)
-        if self.identity:
-            return Upstream(self._as_bearer, {"Authorization": f"Bearer {self.identity}"}, with_identity=False)
+        if shown := self.keyring.exchange(token.strip()):
+            return Upstream(self._as_bearer, {"Authorization": f"Bearer {shown}"}, with_identity=False)
         return Upstream(self._as_test, self.connection.credentials(), with_identity=True)
 
     def compacted_at(self, call: Call, spellings: frozenset[str]) -> int:

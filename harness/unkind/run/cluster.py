@@ -98,11 +98,17 @@ class RecordedCluster:
 
     @property
     def client(self) -> Client:
+        self.await_apiserver()
+        return self._in_use().client
+
+    def is_down(self) -> bool:
+        return bool(self.recorder.outages)
+
+    def await_apiserver(self) -> None:
         while self.recorder.outages and self._run.settling.counting_down:  # a timed outage ends by itself
             self._run.judge.wait(lambda: not self.recorder.outages, 0.05, thorough=False)
         if self.recorder.outages:
             raise UsageError(f"A fault has taken the apiserver of {self.name} down, for the test too. Heal it first.")
-        return self._in_use().client
 
     def install_definitions(self, crds: list[Object]) -> None:
         """Returns once they are all served and recorded. As the first use, it may reuse an earlier test's."""

@@ -14,9 +14,12 @@ from unkind.proxy.route import Route
 from unkind.proxy.tunnel import Traffic
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
+from unkind.run.credentials import Credentials
 from unkind.run.requests import RequestLog
 from unkind.run.supervisor import Supervisor
 from unkind.run.webhook import ServedWebhook
+from unkind.runners.container.tokens import Account
+from unkind.runners.in_cluster import InClusterRunner
 from unkind.runners.runner import Access, Instance, Runner
 from unkind.system.ports import LOOPBACK
 
@@ -58,7 +61,10 @@ class Way:
         # The route closes first: the other way round, requests that a toxic has kept would be let through.
         run.cleanup.callback(lambda: run.background.run(route.close()))
         path = Path(tempfile.mkdtemp(prefix=f"{controller}-", dir=run.private), "config")
-        self.kubeconfig = write_kubeconfig(path, f"https://{tcp.port.address}", entrance.authority, route.token)
+        self.kubeconfig = write_kubeconfig(
+            path, f"https://{tcp.port.address}", entrance.authority, route.keyring.newest
+        )
+        self.credentials = Credentials(run, cluster, controller, route.keyring, self.kubeconfig)
         self.route, self.port, self.requests = route, tcp.port, RequestLog(run, cluster, controller, [controller])
         target.tcp, target.route = tcp, route
         self.target = run.targets.add(target, f"{controller}/{cluster.name}")
@@ -75,7 +81,8 @@ class ManagedController:
         service_account: str | None = None,
         entrance: Entrance | None = None,
     ) -> None:
-        self._run, self._cluster, self._service_account = run, cluster, service_account
+        self._run, self._cluster = run, cluster
+        self._account = Account.named(service_account) if service_account else None
         self.name, self.runner = name, runner
         self.supervisor = Supervisor(run, name, cluster.name, self._spawn, on_exit)
         run.first_cleanup.callback(runner.close)
@@ -85,6 +92,10 @@ class ManagedController:
         self.way = Way(run, cluster, name, self._entrance, target)
         self._ways = {cluster.name: self.way}
         self._webhook: ServedWebhook | None = None
+        if self._account:
+            self.way.credentials.act_as(self._account)
+        if isinstance(runner, InClusterRunner):
+            self.way.credentials.on_change = lambda: runner.write_credentials(self._access())
 
     def way_to(self, cluster: RecordedCluster) -> Way:
         if cluster.name not in self._ways:
@@ -103,12 +114,9 @@ class ManagedController:
         return self._webhook
 
     def _spawn(self, output: int) -> Instance:
-        route = self.way.route
-        if self._service_account and not route.identity:  # only now: the test may have just made it
-            route.identity = self._cluster.client.token_for(self._service_account)
-            self._run.journal.redactor.remember(route.identity)
-        way, namespace = self.way, (self._service_account or "").rpartition("/")[0] or "default"
-        access = Access(
-            way.kubeconfig, way.port.address, self._entrance.authority, route.identity or route.token, namespace
-        )
-        return self.runner.start(access, output)
+        self.way.credentials.prepare_start()
+        return self.runner.start(self._access(), output)
+
+    def _access(self) -> Access:
+        way, namespace = self.way, self._account.namespace if self._account else "default"
+        return Access(way.kubeconfig, way.port.address, self._entrance.authority, way.credentials.token, namespace)

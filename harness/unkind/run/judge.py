@@ -8,6 +8,7 @@ from typing import NoReturn, TypeVar
 from unkind.checks.audit import firings
 from unkind.checks.check import Check
 from unkind.checks.explain import explain
+from unkind.checks.revocations import refused_since_revocation
 from unkind.model.errors import HarnessError, Inconclusive, UnkindError, UsageError, Violation, suggest
 from unkind.model.events import CheckEvent
 from unkind.model.verdict import Verdict
@@ -89,7 +90,8 @@ class Judge:
 
     def blame_silence(self) -> None:
         """A wait that ran out says nothing about a controller that never got to work."""
-        if not any(firings(self._journal.history).values()) and (doubts := self._idle()):
+        history = self._journal.history
+        if not (any(firings(history).values()) or refused_since_revocation(history)) and (doubts := self._idle()):
             raise Inconclusive(doubts[0])
 
     @property

@@ -10,7 +10,7 @@ from unkind.model.events import NEEDED_SIGKILL, CheckEvent, ProcessEvent, Reques
 from unkind.model.units import format_seconds
 from unkind.model.verdict import Verdict
 from unkind.run.context import RunContext
-from unkind.runners.runner import Instance
+from unkind.runners.runner import Instance, NoPodError
 from unkind.system.logs import LogPump
 from unkind.system.process import log_tail
 
@@ -71,6 +71,9 @@ class Supervisor:
             try:
                 life.process = self._spawn(life.pump.fd)
                 self._life = life
+            except NoPodError as why:
+                self._record("stopped", f"it waits for a pod, as {why}")
+                return
             finally:
                 life.pump.start()
             for listener in tuple(self.on_start):

@@ -7,14 +7,14 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from unkind.kube.connection import Connection
+from unkind.kube.connection import Connection, Unreachable
 from unkind.model.errors import ApiError, HarnessError
 from unkind.model.objects import Object
 from unkind.model.references import Name, mounted_volumes, referred_to
 from unkind.runners.container import volumes
 from unkind.runners.container.environment import expand, variables
 from unkind.runners.container.sources import MissingError, Sources
-from unkind.runners.container.tokens import Tokens
+from unkind.runners.container.tokens import Account, NoTokenError, Tokens
 from unkind.runners.host import HostRunner
 from unkind.runners.runner import Access
 from unkind.runners.sandbox.namespaces import Mount
@@ -22,7 +22,6 @@ from unkind.runners.sandbox.surroundings import Place, Surroundings
 from unkind.system.background import Background
 from unkind.system.process import Process
 
-_RENEWAL_CHECKS = 20  # seconds apart; a token lives for 10 minutes at least
 _ROOT_AUTHORITY = ("ConfigMap", "kube-root-ca.crt")
 
 
@@ -40,31 +39,35 @@ class HostPod:
         background: Background,
         service_address: str,
         on_failure: Callable[[BaseException], None],
+        is_apiserver_down: Callable[[], bool] = lambda: False,
     ) -> None:
         self.env, self.cwd = dict(env), cwd
-        self._command, self._folder, self._connection, self._on_failure = list(command), folder, connection, on_failure
+        self._command, self._folder, self._connection = list(command), folder, connection
         self._sources = Sources(pod, allocatable=_allocatable(folder))
         self._container = self._sources.container(container)
         self._volumes = {volume["name"]: volume for volume in mounted_volumes(pod, self._container)}
         self._place = _place(pod, self._container, service_address)
         self._surroundings = Surroundings(self._place, folder, background, on_failure)
-        self._tokens = Tokens(pod, connection)
+        self.tokens = Tokens(Account.of(pod), connection, is_down=is_apiserver_down, on_change=self._update_volumes)
         self._versions: dict[Name, int | None] = dict.fromkeys(referred_to(pod, self._container))  # None: not yet read
         self._written: dict[str, dict[str, volumes.File]] = {}
         self._authority = ""
         self._lock, self._closed = threading.RLock(), threading.Event()
-        self._renewer: threading.Thread | None = None
+        self._has_started = False
+        self.tokens.keep_renewing(on_failure)
 
     def obstacle(self) -> str | None:
         with self._lock:
-            self._read_the_unseen()
             try:
+                self._read_the_unseen()
                 for name, volume in self._volumes.items():
                     if name not in self._written:  # what is mounted stays, even if its object goes
-                        volumes.files(volume, self._sources, lambda _: "")
+                        volumes.files(volume, self._sources, self.tokens.get)
                 variables(self._container, self._sources, {})
             except MissingError as missing:
                 return str(missing)
+            except (NoTokenError, Unreachable) as error:
+                return f"cannot get its volumes: {str(error).rstrip('.')}"
             return None
 
     def start(self, access: Access, output: int) -> Process:
@@ -73,10 +76,10 @@ class HostPod:
             if obstacle := self.obstacle():
                 raise HarnessError(f"Pod {self._sources.pod['metadata']['name']} cannot start: it {obstacle}.")
             self._authority = access.authority.decode()
+            if self._has_started:
+                self.tokens.rotate_when_possible()
+            self._has_started = True
             self._write_volumes()
-            if not self._renewer:
-                self._renewer = threading.Thread(target=self._renew_tokens, name="unkind-tokens", daemon=True)
-                self._renewer.start()
             declared = variables(container, self._sources, self._place.variables)
             known = declared | self.env
             arguments = [expand(word, known) for word in container.get("command", [])[1:] + container.get("args", [])]
@@ -92,8 +95,7 @@ class HostPod:
                 self._sources.pod = {**obj, "status": pod["status"]}  # its addresses may not be stored yet
             elif not self._note((obj["kind"], metadata["name"]), obj, exists=exists):
                 return
-            if self._renewer and not self._closed.is_set():
-                self._write_volumes()
+            self._update_volumes()
 
     async def dial(self, port: int) -> socket.socket:
         return await self._surroundings.dial(port)
@@ -104,8 +106,7 @@ class HostPod:
     def close(self) -> None:
         with self._lock:
             self._closed.set()
-        if self._renewer:
-            self._renewer.join()
+        self.tokens.close()
         self._surroundings.close()
 
     def _note(self, name: Name, obj: Object, *, exists: bool) -> bool:
@@ -131,6 +132,11 @@ class HostPod:
                     raise
                 self._versions[kind, name] = 0
 
+    def _update_volumes(self) -> None:
+        with self._lock:
+            if self._has_started and not self._closed.is_set():
+                self._write_volumes()
+
     def _write_volumes(self) -> None:
         objects = self._sources.objects
         root = objects.get(_ROOT_AUTHORITY)
@@ -139,7 +145,7 @@ class HostPod:
             objects[_ROOT_AUTHORITY] = {**root, "data": {"ca.crt": f"{trusted}\n{self._authority}"}}
         for name, volume in self._volumes.items():
             try:
-                contents = volumes.files(volume, self._sources, self._tokens.get)
+                contents = volumes.files(volume, self._sources, self.tokens.get)
             except MissingError:
                 continue  # it keeps its last files
             if contents != self._written.get(name):
@@ -157,15 +163,6 @@ class HostPod:
             source.mkdir(parents=True)
         is_read_only = mount.get("readOnly", False) or volumes.is_projected(self._volumes[mount["name"]])
         return Mount(source, os.path.normpath("/" + mount["mountPath"].lstrip("/")), is_read_only)
-
-    def _renew_tokens(self) -> None:
-        try:
-            while not self._closed.wait(_RENEWAL_CHECKS):
-                self._tokens.renew()
-                with self._lock:
-                    self._write_volumes()
-        except Exception as error:
-            self._on_failure(error)
 
 
 def _place(pod: Object, container: Object, service_address: str) -> Place:

@@ -30,9 +30,12 @@ class InClusterRunner:
         self._command, self._credentials = host.command, folder / "credentials"
         self._surroundings = Surroundings(Place(hostname, service_address), folder, background, on_failure)
 
-    def start(self, access: Access, output: int) -> Process:
+    def write_credentials(self, access: Access) -> None:
+        """Before it starts, and whenever its token changes."""
         contents = {"token": access.token.encode(), "ca.crt": access.authority, "namespace": access.namespace.encode()}
         volumes.write(self._credentials, {name: volumes.File(content) for name, content in contents.items()})
+
+    def start(self, access: Access, output: int) -> Process:
         mounts = [Mount(self._credentials, _CREDENTIALS, is_read_only=True)]
         return self._surroundings.start(HostRunner(self._command, self.env, self.cwd), access.address, output, mounts)
 

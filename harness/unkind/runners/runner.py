@@ -8,6 +8,10 @@ from typing import Protocol
 from unkind.model.objects import Object
 
 
+class NoPodError(Exception):
+    """A start has to wait for a pod that cannot be made now. That pod will resume it."""
+
+
 @dataclass(frozen=True)
 class Access:
     """How the controller reaches its cluster, through the proxies."""

@@ -68,6 +68,10 @@ class PodWorker:
         return self._is_gone or (self.is_leaving and self._node is None and not self._is_running)
 
     @property
+    def has_started(self) -> bool:
+        return self._instance is not None
+
+    @property
     def _is_running(self) -> bool:
         return self._instance is not None and self._instance.exit_code is None
 

@@ -153,4 +153,5 @@ class Replicas:
             background=run.background,
             service_address=self._service_address,
             on_failure=run.journal.fail,
+            is_apiserver_down=self._cluster.is_down,
         )

@@ -1,5 +1,5 @@
 """One class for each step. Importing a module registers its steps."""
 
-from unkind.scenario.steps import checks, controllers, injections, objects
+from unkind.scenario.steps import checks, controllers, injections, objects, tokens
 
-__all__ = ["checks", "controllers", "injections", "objects"]
+__all__ = ["checks", "controllers", "injections", "objects", "tokens"]
