@@ -154,3 +154,10 @@ def test_requests_are_found_and_awaited_by_status(operator, api):
     assert operator.wait_for_request(status=[409, 429], nth=2).status == 409
     assert [request.status for request in operator.requests(status=(201, 429))] == [429, 201]
     assert operator.requests(status=404) == operator.requests(status=409, selector="no=such") == []
+
+
+def test_a_delayed_write_lands_after_its_sender_gave_up(kube, operator, api):
+    operator.inject(faults.delay_request("1s", verb="create"))
+    with pytest.raises(TimeoutError):
+        api.request("POST", CONFIGMAPS, configmap("late"), timeout=0.2)
+    kube.eventually("configmap/late")

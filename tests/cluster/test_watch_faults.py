@@ -117,3 +117,22 @@ def test_hold_can_end_in_an_expiry(kube, operator, api):
         hold.wait()
     assert [watch.next(), watch.next()] == [("ERROR", 410), END]
     assert api.watch(f"resourceVersion={revision}").next() == ("ERROR", 410)
+
+
+def test_a_held_watch_ends_at_its_timeout_and_loses_nothing(kube, operator, api):
+    since = f"resourceVersion={api.revision()}"
+    with operator.inject(faults.hold_watch(times=1)) as held:
+        kube.create(configmap("late"))
+        assert api.watch(f"{since}&timeoutSeconds=1").next() is END
+        again = api.watch(since)
+        held.wait(times=2)
+        assert again.events.empty()
+    assert again.next() == ("ADDED", "late")
+
+
+def test_a_delay_that_outlasts_the_timeout_starves_no_watch(kube, operator, api):
+    since = f"resourceVersion={api.revision()}"
+    kube.create(configmap("late"))
+    with operator.inject(faults.delay_watch("1500ms")):
+        watch = api.watch(f"{since}&timeoutSeconds=1")
+        assert [watch.next(), watch.next()] == [("ADDED", "late"), END]

@@ -37,7 +37,7 @@ class DelayRequest(ProxyFault):
     delay: Seconds
 
     async def act(self, rule: Rule, flow: Flow) -> Reply | None:
-        call = flow.call
+        call, flow.outlives_sender = flow.call, True
         if call.resource not in CHATTER:
             rule.armed.delays.add(rule.name, call.describe(), self.delay, (rule.name, call.question))
         rule.fire(call.describe())

@@ -60,7 +60,7 @@ class Injection:
         self._let_go("release")
 
     def drop(self) -> None:
-        """Closes the connections of the requests that are held now; the apiserver never sees them."""
+        """Hangs up on the requests that are held now; the apiserver never sees them."""
         self._let_go("drop")
 
     def heal(self) -> None:

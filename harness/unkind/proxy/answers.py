@@ -102,14 +102,13 @@ def written(reply: Reply, call: Call, kind: str, user: str) -> tuple[dict[str, s
     return {name: value for name, value in headers.items() if value}, body
 
 
-def user_of(headers: Mapping[str, str], credentials: Mapping[str, str]) -> str | None:
-    """Whom the apiserver would name, if the request shows it."""
+def user_of(credentials: Mapping[str, str]) -> str | None:
+    """Whom the apiserver would name, if the token shows it."""
     claims = [*credentials.get("Authorization", "").split("."), ""][1]
     try:
-        subject = orjson.loads(base64.urlsafe_b64decode(claims + "=="))["sub"]
+        return str(orjson.loads(base64.urlsafe_b64decode(claims + "=="))["sub"])
     except (ValueError, KeyError, TypeError):  # not a ServiceAccount's token
-        subject = None
-    return headers.get("Impersonate-User") or subject
+        return None
 
 
 def _retrying_after(status: Object, header: str) -> Object:

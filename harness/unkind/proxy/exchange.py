@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Hashable
 
 import aiohttp
-from aiohttp import web
+import orjson
 from yarl import URL
 
 from unkind.kube.streaming import NETWORK_ERRORS, batches_of_lines
@@ -13,42 +13,33 @@ from unkind.model.errors import HarnessError
 from unkind.model.events import Request
 from unkind.model.objects import revision_of
 from unkind.proxy import answers, bodies, past, stale, upgrade, wire
+from unkind.proxy.caller import Caller, Headers
 from unkind.proxy.hooks import HANG_UP, Reply, Stage, claimants
+from unkind.proxy.http1 import Http1Caller
 from unkind.proxy.route import Route, Upstream
 from unkind.proxy.watch import WatchStream
 
 
-async def serve(route: Route, request: web.BaseRequest) -> web.StreamResponse:
-    upstream = route.upstream_for(request.headers.get("Authorization", ""))
+async def serve(route: Route, caller: Caller) -> None:
+    upstream = route.upstream_for(caller.header("authorization"))
     if upstream is None:
-        return web.json_response(answers.unauthorized(), status=401)
+        return caller.reply(401, [("Content-Type", "application/json")], orjson.dumps(answers.unauthorized()) + b"\n")
     try:
-        if request.headers.get("Expect", "").lower() == "100-continue":
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        body = await request.content.read() if request.can_read_body else b""
-        return await Exchange(route, request, upstream, body).run()
-    except NETWORK_ERRORS:
-        return _dropped(request)  # as the controller would find it without a proxy
+        await Exchange(route, caller, upstream).run()
     except Exception as error:
         route.journal.fail(error)
         raise
 
 
-def _dropped(request: web.BaseRequest) -> web.StreamResponse:
-    if request.transport:
-        request.transport.close()
-    return web.Response()
-
-
 class Exchange:
-    def __init__(self, route: Route, request: web.BaseRequest, upstream: Upstream, body: bytes) -> None:
-        self._route, self._request, self._upstream = route, request, upstream
-        call = self.call = Call.parse(request.method, request.raw_path, body)
+    def __init__(self, route: Route, caller: Caller, upstream: Upstream) -> None:
+        self._route, self._caller, self._upstream, body = route, caller, upstream, caller.body
+        call = self.call = Call.parse(caller.method, caller.target, body)
         if body and call.is_write and not wire.is_opaque(call):
-            call.read(bodies.read(body, request.headers.get("Content-Type", ""), route.kubernetes))
+            call.read(bodies.read(body, caller.header("content-type"), route.kubernetes))
         self.spellings: frozenset[str] = frozenset()
         self.as_of: int | None = None
-        self._is_recorded = False
+        self.outlives_sender = self._is_recorded = False
         self.event = Request(
             controller=route.controller,
             cluster=route.cluster,
@@ -62,26 +53,36 @@ class Exchange:
             status=0,
         )
 
-    async def run(self) -> web.StreamResponse:
-        outlives_caller = False
+    async def run(self) -> None:
+        if not self.call.is_write:
+            return await self._run()
+        task = self._route.tasks.spawn(self._run())
+        try:
+            return await asyncio.shield(task)
+        finally:
+            if not self.outlives_sender:
+                task.cancel()
+
+    async def _run(self) -> None:
+        caller, call = self._caller, self.call
         try:
             await self._prepare()
-            if answer := await self._consult(Stage.ARRIVED) or await self._consult(Stage.BEFORE):
-                return answer
-            if "Upgrade" in self._request.headers:
-                return await upgrade.tunnel(self._request, self.call, self._upstream, self._route, self.record)
-            if self.call.verb == "watch":
-                return await self._watch()
-            if wire.is_opaque(self.call):
-                return await self._stream()
-            if not self.call.is_write:
-                return await self._fetch()
-            # A write that was sent may commit, so its outcome is recorded even if the controller dies.
-            outlives_caller = True
-            return await asyncio.shield(self._route.tasks.spawn(self._write()))
+            if await self._consult(Stage.ARRIVED) or await self._consult(Stage.BEFORE):
+                return
+            if isinstance(caller, Http1Caller) and caller.needs_tunnel(is_watch=call.verb == "watch"):
+                await upgrade.tunnel(caller.request, call, self._upstream, self._route, self.record)
+            elif call.verb == "watch":
+                await self._watch()
+            elif wire.is_opaque(call):
+                await self._stream()
+            elif call.is_write:
+                await self._write()
+            else:
+                await self._fetch()
+        except NETWORK_ERRORS:
+            caller.disconnect()  # as the controller would find it without a proxy
         finally:
-            if not outlives_caller:
-                self.record(0)
+            self.record(0)
 
     async def _prepare(self) -> None:
         route, call = self._route, self.call
@@ -90,27 +91,29 @@ class Exchange:
         if route.hooks and call.name and call.labels is None:
             call.labels = route.observer.labels(call.resource, call.namespace, call.name)
 
-    async def _consult(self, stage: Stage) -> web.StreamResponse | None:
-        """The answer that a hook gives in place of the apiserver's, if any does."""
+    async def _consult(self, stage: Stage) -> bool:
+        """Whether a hook has answered in place of the apiserver."""
         if not self._route.hooks or (stage is Stage.AFTER and not 200 <= self.event.upstream_status < 300):
-            return None
+            return False
         for hook in claimants(self._route.hooks, stage, self):
             if reply := await hook.act(self):
-                return self._reply(reply)
-        return None
+                self._reply(reply)
+                return True
+        return False
 
-    def _reply(self, reply: Reply) -> web.StreamResponse:
+    def _reply(self, reply: Reply) -> None:
         self.record(reply.status)
         if reply == HANG_UP:
-            return _dropped(self._request)
-        user = answers.user_of(self._request.headers, self._upstream.credentials) or self._route.controller
+            return self._caller.hang_up()
+        impersonated = self._caller.header("impersonate-user")
+        user = impersonated or answers.user_of(self._upstream.credentials) or self._route.controller
         headers, body = answers.written(reply, self.call, self._route.observer.kind_of(self.call.resource), user)
-        return web.Response(status=reply.status, body=body, headers=headers)
+        return self._caller.reply(reply.status, wire.response_headers(headers.items()), body)
 
     def _send(self, target: str, as_list: bool = False) -> "aiohttp.client._RequestContextManager":
-        headers = wire.request_headers(self._request.headers.items(), self.call)
+        headers = wire.request_headers(self._caller.headers, self.call)
         return self._upstream.session.request(
-            self._request.method,
+            self._caller.method,
             URL(self._route.connection.server + target, encoded=True),
             headers=[*(wire.asking_for_list(headers) if as_list else headers), *self._upstream.credentials.items()],
             data=self.call.body or None,
@@ -118,17 +121,15 @@ class Exchange:
             server_hostname=self._route.connection.server_name,
         )
 
-    async def _write(self) -> web.StreamResponse:
+    async def _write(self) -> None:
+        self.outlives_sender = True  # it may commit, so its outcome is recorded even if the controller dies
         self._route.writes_in_flight += 1
         try:
-            return await self._fetch()
-        except NETWORK_ERRORS:
-            return _dropped(self._request)
+            await self._fetch()
         finally:
             self._route.writes_in_flight -= 1
-            self.record(0)
 
-    async def _fetch(self) -> web.StreamResponse:
+    async def _fetch(self) -> None:
         call, event, target = self.call, self.event, self.call.target
         if call.verb == "list":
             compacted = self._route.compacted_at(call, self.spellings)
@@ -149,65 +150,55 @@ class Exchange:
             if response.status == 201 and not call.subresource:
                 event.name = (answer.get("metadata") or {}).get("name", event.name)
                 self._route.observer.created(call.resource, answer)
-        if sabotaged := await self._consult(Stage.AFTER):
-            return sabotaged
-        self.record(response.status, len(data))
-        return web.Response(status=response.status, body=data, headers=wire.response_headers(response.headers.items()))
+        if not await self._consult(Stage.AFTER):
+            self.record(response.status, len(data))
+            self._caller.reply(response.status, wire.response_headers(response.headers.items()), data)
+        return None
 
-    async def _stream(self) -> web.StreamResponse:
+    async def _stream(self) -> None:
         async with self._send(self.call.target) as response:
-            return await self._relay(response)
+            await self._relay(response)
 
-    async def _relay(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+    async def _relay(self, response: aiohttp.ClientResponse) -> None:
         self.event.upstream_status = response.status
-        if sabotaged := await self._consult(Stage.AFTER):
-            return sabotaged
-        answer = await self._begin_answer(response.status, wire.response_headers(response.headers.items()))
+        if await self._consult(Stage.AFTER):
+            return
+        await self._caller.begin(response.status, wire.response_headers(response.headers.items()))
+        self.record(response.status)
         async for chunk in response.content.iter_any():
             self._note_reply(len(chunk), (self.call.question, hash(chunk)))
-            await answer.write(chunk)
-        return answer
+            await self._caller.write(chunk)
 
-    async def _watch(self) -> web.StreamResponse:
+    async def _watch(self) -> None:
         call = self.call
         compacted = self._route.compacted_at(call, self.spellings)
         if past.is_expired(call, compacted):
-            answer = await self._begin_answer(200, [("Content-Type", "application/json")])
-            await self._deliver(
-                answer, _lines([wire.watch_line("ERROR", answers.expired_watch(call, compacted))], None)
-            )
-            return answer
+            gone = wire.watch_line("ERROR", answers.expired_watch(call, compacted))
+            return await self._deliver([("Content-Type", "application/json")], _lines([gone], None))
         target = past.watch_target(call, compacted)
         async with self._send(target) as response:
             if response.status != 200:
                 return await self._relay(response)
             self.event.upstream_status = response.status
-            if sabotaged := await self._consult(Stage.AFTER):
-                return sabotaged
+            if await self._consult(Stage.AFTER):
+                return None
             if call.is_streaming_list:  # only now: if the server has none, a fault must wait for the plain list
                 await self._consult(Stage.LISTING)
-            answer = await self._begin_answer(200, wire.response_headers(response.headers.items()))
             lines = stale.streaming_list(call, self.as_of, response, self._send) if self.as_of else _lines([], response)
-            await self._deliver(answer, lines)
-            return answer
+            return await self._deliver(wire.response_headers(response.headers.items()), lines)
 
-    async def _deliver(self, answer: web.StreamResponse, source: AsyncIterator[list[bytes]]) -> None:
-        async def write(data: bytes, is_news: bool) -> None:
-            self._note_reply(len(data), None, is_news=is_news)
-            await answer.write(data)
+    async def _deliver(self, headers: Headers, source: AsyncIterator[list[bytes]]) -> None:
+        async def write(lines: list[bytes], is_news: bool) -> None:
+            self._note_reply(sum(map(len, lines)), None, is_news=is_news)
+            await self._caller.write_events(lines)
 
+        self.record(await self._caller.begin_watch(headers))
         watch = WatchStream(self.call, self.spellings, self._route.hooks, self._route.journal, self.event.seq)
         self._route.watches.append(watch)
         try:
             await watch.relay(source, write)
         finally:
             self._route.watches.remove(watch)
-
-    async def _begin_answer(self, status: int, headers: list[tuple[str, str]]) -> web.StreamResponse:
-        answer = web.StreamResponse(status=status, headers=headers)
-        await answer.prepare(self._request)
-        self.record(status)
-        return answer
 
     def record(self, status: int, size: int = 0) -> None:
         if self._is_recorded:
@@ -221,7 +212,7 @@ class Exchange:
     def _note_reply(self, size: int, question: Hashable, *, is_news: bool = True) -> None:
         route, call = self._route, self.call
         what = f"the answer to {call.describe()}" if is_news and call.resource not in CHATTER else None
-        route.traffic.replied(self._request.transport, size, what, question and (id(route), question))
+        route.traffic.replied(self._caller.connection, size, what, question and (id(route), question))
 
 
 async def _lines(first: list[bytes], response: aiohttp.ClientResponse | None) -> AsyncIterator[list[bytes]]:

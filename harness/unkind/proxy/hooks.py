@@ -64,6 +64,7 @@ class Flow(Protocol):
     spellings: frozenset[str]  # the names that kubectl accepts for its resource
     event: Request
     as_of: int | None  # the past revision that a list is to show
+    outlives_sender: bool  # a write goes on its way even if its sender hangs up
 
     def record(self, status: int) -> None: ...
 

@@ -1,14 +1,11 @@
 """One controller's way to one apiserver: the listener, and the faults in force on it."""
 
-import asyncio
-import logging
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import aiohttp
-from aiohttp import web
 
 from unkind.kube.connection import Connection
 from unkind.kube.streaming import open_session
@@ -16,13 +13,11 @@ from unkind.model.calls import Call
 from unkind.model.objects import Object
 from unkind.proxy.hooks import Hook, Watch
 from unkind.proxy.keyring import Keyring
+from unkind.proxy.http1 import Handler
+from unkind.proxy.listener import Listener
 from unkind.proxy.tunnel import Traffic
 from unkind.system.background import Tasks
 from unkind.system.journal import Journal
-from unkind.system.ports import LOOPBACK
-
-_QUIET = logging.Logger("unkind.proxy", logging.CRITICAL)  # broken connections are this proxy's trade
-_LONGEST_HEADER = 1 << 20
 
 
 class Observer(Protocol):
@@ -64,33 +59,14 @@ class Route:
         self.compactions: list[Callable[[Call, frozenset[str]], int]] = []
         self.writes_in_flight = 0
 
-    async def start(
-        self, tls: ssl.SSLContext, handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-    ) -> str:
+    async def start(self, tls: ssl.SSLContext, handler: Handler) -> str:
         self._as_test = open_session(self.connection)
         self._as_bearer = open_session(self.connection, with_identity=False)
-        self._http = web.Server(
-            handler,
-            handler_cancellation=True,
-            auto_decompress=False,
-            access_log=None,
-            logger=_QUIET,
-            max_line_size=_LONGEST_HEADER,
-            max_field_size=_LONGEST_HEADER,
-        )
-        self.traffic.open_connections = lambda: len(self._http.connections)
-        self._listener = await asyncio.get_running_loop().create_server(
-            self._accept, LOOPBACK, 0, ssl=tls, ssl_handshake_timeout=3600, backlog=1024
-        )
-        return f"{LOOPBACK}:{self._listener.sockets[0].getsockname()[1]}"
+        self._listener = Listener(handler, self.tasks, self.traffic)
+        return await self._listener.start(tls)
 
     async def close(self) -> None:
-        self._listener.close()
-        for connection in self._http.connections:
-            if connection.transport:
-                connection.transport.abort()
-        await self.tasks.cancel()
-        await self._http.shutdown(1)
+        await self._listener.close()
         await self._as_test.close()
         await self._as_bearer.close()
 
@@ -105,7 +81,3 @@ class Route:
 
     def compacted_at(self, call: Call, spellings: frozenset[str]) -> int:
         return max((compaction(call, spellings) for compaction in self.compactions), default=0)
-
-    def _accept(self) -> asyncio.Protocol:
-        self.traffic.connected()
-        return self._http()

@@ -13,7 +13,7 @@ from unkind.proxy.route import Route, Upstream
 
 async def tunnel(
     request: web.BaseRequest, call: Call, upstream: Upstream, route: Route, record: Callable[[int], None]
-) -> web.StreamResponse:
+) -> None:
     server = URL(route.connection.server)
     headers = [
         *wire.request_headers(request.headers.items(), call),
@@ -48,7 +48,6 @@ async def tunnel(
         writer.close()
         if request.transport:
             request.transport.close()
-    return web.Response()
 
 
 async def _splice(

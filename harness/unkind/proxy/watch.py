@@ -37,18 +37,21 @@ class WatchStream:
             WatchEvent(error, Delivery(watch=self._seq, action="ERROR", namespace="", name="", revision=0))
         )
         self.has_ended = True
-        for task in (self._reader, self._pause):
-            if task:
-                task.cancel()
-        self._wake.set()
+        if self._reader:
+            self._reader.cancel()
+        self._rouse()
 
-    async def relay(self, source: AsyncIterator[list[bytes]], write: Callable[[bytes, bool], Awaitable[None]]) -> None:
+    async def relay(
+        self, source: AsyncIterator[list[bytes]], write: Callable[[list[bytes], bool], Awaitable[None]]
+    ) -> None:
         """Returns when the watch has ended; raises what cut it off upstream, after the events before that."""
         reader = self._reader = asyncio.create_task(self._read(source))
-        reader.add_done_callback(lambda _: self._wake.set())
+        reader.add_done_callback(lambda _: self._rouse())
         try:
             while self._queue or not reader.done() or self._obstacle():
-                if obstacle := self._obstacle():
+                if reader.done() and self._is_held():
+                    self._queue.clear()  # the client asks for them again, from the last revision that it got
+                elif obstacle := self._obstacle():
                     self._pause = asyncio.create_task(obstacle[0].wait(obstacle[1]))
                     await asyncio.wait([self._pause])
                 elif self._queue:
@@ -64,6 +67,16 @@ class WatchStream:
                 if task and not task.cancel() and not task.cancelled():
                     task.exception()  # the controller left first, so nobody is left to tell
 
+    def _rouse(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+        self._wake.set()
+
+    def _is_held(self) -> bool:
+        """Whether the next event waits with no deadline, which the end of the watch does not outlast."""
+        waits = self._queue[0].waits if self._queue else ()
+        return any(deadline is None and not gate.is_open for gate, deadline in waits)
+
     def _obstacle(self) -> tuple[Gate, float | None] | None:
         """What the next event has to wait for, and for how long at most."""
         for gate in self._silences:
@@ -75,15 +88,15 @@ class WatchStream:
                 return gate, remaining
         return None
 
-    def _take_due(self) -> tuple[bytes, bool]:
+    def _take_due(self) -> tuple[list[bytes], bool]:
         """The events, and whether any of them is more than a bookmark."""
-        due = []
-        while self._queue and not self._obstacle():
-            due.append(self._queue.popleft())
-        self._journal.add_deliveries([pending.delivery for pending in due])
-        return b"\n".join([pending.line for pending in due]) + b"\n", any(
-            each.delivery.action != "BOOKMARK" for each in due
-        )
+        queue, lines, deliveries = self._queue, [], []
+        while queue and not (queue[0].waits and self._obstacle()):
+            due = queue.popleft()
+            lines.append(due.line)
+            deliveries.append(due.delivery)
+        self._journal.add_deliveries(deliveries)
+        return lines, any(delivery.action != "BOOKMARK" for delivery in deliveries)
 
     async def _read(self, source: AsyncIterator[list[bytes]]) -> None:
         if not self.is_listing:
