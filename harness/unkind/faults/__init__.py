@@ -28,6 +28,7 @@ __all__ = [
     "latency",
     "lose_response",
     "partition",
+    "refuse",
     "reset",
     "silence_watch",
     "stale_list",
@@ -73,6 +74,11 @@ def reset(**options: Unpack[_Timing]) -> Fault:
     return _fault(tcp.Reset, options)
 
 
+def refuse(**options: Unpack[_Timing]) -> Fault:
+    """Cut the open connections, and refuse new ones, as a port does that nothing listens on."""
+    return _fault(tcp.Refuse, options)
+
+
 def hold_request(**options: Unpack[_Options]) -> Fault:
     """Keep requests from the apiserver until they are released or dropped, or the fault is healed."""
     return _fault(request.HoldRequest, options)
@@ -100,7 +106,7 @@ def fail_request(
 
 
 def lose_response(status: int | None = None, **options: Unpack[_Options]) -> Fault:
-    """Let a request succeed, then drop the connection, or answer `status`. Once, unless `times` is given."""
+    """Let a request succeed, then hang up on it, or answer `status`. Once, unless `times` is given."""
     return _fault(request.LoseResponse, options, status=status)
 
 

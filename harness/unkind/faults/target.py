@@ -23,6 +23,10 @@ class Sort(Enum):
 
 
 class Process(Protocol):
+    @property
+    def pid(self) -> int | None:
+        """If it is a controller that runs on this machine."""
+
     def kill(self) -> bool:
         """Says whether there was anything running to strike."""
 

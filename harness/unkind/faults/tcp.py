@@ -7,6 +7,7 @@ from unkind.faults.target import Sort
 from unkind.model.errors import UsageError
 from unkind.model.spec import Seconds, read_by
 from unkind.proxy.tunnel import Slowdown
+from unkind.system.ports import FailedAttempts
 
 UPSTREAM, DOWNSTREAM = ("upstream",), ("downstream",)
 BOTH_WAYS = UPSTREAM + DOWNSTREAM
@@ -44,14 +45,14 @@ class TcpFault(Fault):
 
         were_open = traffic.open_connections()
         if reconnects or self.cuts:
-            link.set_enabled(False)
+            link.refuse(armed.name, True)
         if slowdown:
             traffic.slow_down(armed.name, slowdown)
         toxics = link.impair(*self.toxic())
         traffic.listeners.append(saw)
         armed.on_heal.append(heal)
         if reconnects or self.cuts:
-            link.set_enabled(True)
+            link.refuse(armed.name, False)
         if were_open and not reconnects and not slowdown:
             fire_once(f"{were_open} open connection(s)")
 
@@ -107,3 +108,44 @@ class Reset(TcpFault):
 
     def toxic(self) -> Toxic:
         return "reset_peer", UPSTREAM, {"timeout": 0}
+
+
+class Refuse(Fault):
+    """The kernel refuses by itself, and tells only how many attempts have failed, not to which port."""
+
+    kind, sorts = "refuse", TcpFault.sorts
+
+    def arm(self, armed: Armed) -> None:
+        link, process, loop = having(armed.target.tcp), armed.target.process, armed.background.loop
+        were_open, attempts, unfired = link.traffic.open_connections(), FailedAttempts(), [armed.fire]
+
+        def fire_once(detail: str) -> None:
+            while unfired:
+                unfired.pop()(detail)
+
+        def pid() -> int | None:
+            return process.pid if process else None
+
+        def look() -> None:
+            if attempts.have_risen(pid()):
+                fire_once("an attempt to connect failed")
+            elif unfired:
+                loop.call_later(0.02, look)
+
+        def started() -> None:
+            if not pid():  # in a real pod, whose network is out of sight
+                loop.call_soon_threadsafe(fire_once, "the controller started under it")
+
+        def heal() -> None:
+            armed.target.on_start.remove(started)
+            armed.background.call(look)
+            unfired.clear()
+            link.refuse(armed.name, False)
+
+        attempts.have_risen(pid())  # the count to start from
+        link.refuse(armed.name, True)
+        armed.target.on_start.append(started)
+        armed.on_heal.append(heal)
+        if were_open:
+            fire_once(f"{were_open} open connection(s)")
+        armed.background.call(look)

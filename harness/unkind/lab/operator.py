@@ -34,7 +34,7 @@ class Operator(Controller):
     @property
     def pid(self) -> int | None:
         """Of its first replica that runs on this machine."""
-        return next(filter(None, (replica.pid for replica in self.replicas)), None)
+        return self._installation.replicas.pid
 
     @property
     def log(self) -> str:

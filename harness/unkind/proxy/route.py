@@ -12,8 +12,8 @@ from unkind.kube.streaming import open_session
 from unkind.model.calls import Call
 from unkind.model.objects import Object
 from unkind.proxy.hooks import Hook, Watch
-from unkind.proxy.keyring import Keyring
 from unkind.proxy.http1 import Handler
+from unkind.proxy.keyring import Keyring
 from unkind.proxy.listener import Listener
 from unkind.proxy.tunnel import Traffic
 from unkind.system.background import Tasks

@@ -1,6 +1,7 @@
 """TCP links through the real Toxiproxy server. The only importer of `toxiproxy`."""
 
 import itertools
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from toxiproxy.api import APIConsumer
 from unkind.model.errors import HarnessError
 from unkind.proxy.tunnel import Traffic
 from unkind.system.background import poll
-from unkind.system.ports import Port, is_listening
+from unkind.system.ports import REFUSALS, Port, is_listening
 from unkind.system.process import Process, log_tail
 from unkind.tools import catalog
 
@@ -69,6 +70,8 @@ class TcpLink:
         self.port = Port(host)
         name = server.unique_name()
         self._path = f"/proxies/{name}"
+        self._refusers: set[str] = set()
+        self._switch = threading.Lock()
         server.call("post", "/proxies", {"name": name, "listen": self.port.address, "upstream": upstream})
 
     def impair(self, kind: str, streams: tuple[str, ...], attributes: dict[str, int]) -> list[str]:
@@ -83,14 +86,22 @@ class TcpLink:
         for name in toxics:
             self._server.call("delete", f"{self._path}/toxics/{name}")
 
-    def set_enabled(self, enabled: bool) -> None:
-        """Disabling closes every connection, and refuses new ones."""
-        if self._server.call("post", self._path, {"enabled": enabled})["enabled"] != enabled:
-            raise HarnessError(f"Toxiproxy did not switch its link on {self.port.address} on or off.")
+    def refuse(self, reason: str, on: bool) -> None:
+        """While there is any reason to, it closes every connection and refuses new ones."""
+        with self._switch:
+            (self._refusers.add if on else self._refusers.discard)(reason)
+            enabled = not self._refusers
+            if not enabled:
+                REFUSALS.declare(self.port.number, refuses=True)
+            if self._server.call("post", self._path, {"enabled": enabled})["enabled"] != enabled:
+                raise HarnessError(f"Toxiproxy did not switch its link on {self.port.address} on or off.")
+            if enabled:
+                REFUSALS.declare(self.port.number, refuses=False)
 
     def close(self) -> None:
         try:
             if self._server.is_alive:
                 self._server.call("delete", self._path)
         finally:
+            REFUSALS.ports.discard(self.port.number)
             self.port.release()

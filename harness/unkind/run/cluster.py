@@ -21,6 +21,7 @@ from unkind.model.objects import Object, revision_of
 from unkind.model.verdict import Verdict
 from unkind.recorder.recorder import COMMON, Recorder
 from unkind.run import definitions
+from unkind.run.approaches import Approaches
 from unkind.run.context import RunContext
 from unkind.tools import catalog
 
@@ -38,6 +39,7 @@ class RecordedCluster:
         self._run, self.name, self._earlier = run, name, earlier
         self._is_announced = False
         self.struck: list[str] = []  # its parts that are killed or frozen
+        self.approaches = Approaches()
         self.taken_over: dict[str, str] = {}  # the controller's name for each component that runs behind the proxy
         self.listeners: list[Callable[[Change, Object], None]] = []  # called on the background loop
         self.before_first_use: Callable[[], None] = lambda: None  # unless that is an install

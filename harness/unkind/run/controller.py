@@ -58,6 +58,8 @@ class Way:
         address = run.background.run(route.start(entrance.tls, functools.partial(serve, route)))
         run.settling.writes_in_flight.append(lambda: route.writes_in_flight)
         tcp = run.tcp_link(address, entrance.host, traffic)
+        cluster.approaches.add(tcp)
+        run.cleanup.callback(cluster.approaches.remove, tcp)
         # The route closes first: the other way round, requests that a toxic has kept would be let through.
         run.cleanup.callback(lambda: run.background.run(route.close()))
         path = Path(tempfile.mkdtemp(prefix=f"{controller}-", dir=run.private), "config")

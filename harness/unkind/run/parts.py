@@ -1,11 +1,15 @@
 """A cluster's apiserver, etcd and nodes as targets for faults."""
 
+from urllib.parse import urlsplit
+
 from unkind.clusters.existing import cannot_undo
 from unkind.clusters.plane import APISERVER, CLIENT_COMPONENTS, ETCD, NODE
 from unkind.faults.target import Sort, Target
 from unkind.model.errors import UsageError, suggest
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
+from unkind.system.background import poll
+from unkind.system.ports import is_listening
 
 
 def add_parts(run: RunContext, cluster: RecordedCluster, *, is_first: bool) -> None:
@@ -26,17 +30,24 @@ def verify_component(cluster: RecordedCluster, name: str) -> None:
 
 
 class _Part:
+    pid = None
+
     def __init__(self, cluster: RecordedCluster, name: str) -> None:
         self._cluster, self._plane, self._name = cluster, cluster.plane, name
         self._is_vital = name in (APISERVER, ETCD)
 
     def kill(self) -> bool:
         self._go_down()
+        if self._name == APISERVER:
+            self._cluster.approaches.set_dead(True)
         self._plane.kill(self._name)
         return True
 
     def revive(self) -> None:
         self._plane.revive(self._name)
+        if self._name == APISERVER:
+            self._await_port()
+            self._cluster.approaches.set_dead(False)
         self._come_back()
 
     def restart(self) -> None:
@@ -47,9 +58,23 @@ class _Part:
         if on:
             self._go_down()
         self._plane.set_frozen(self._name, on)
+        if self._name == APISERVER:
+            self._cluster.approaches.set_frozen(on)
         if not on:
             self._come_back()
         return True
+
+    def _await_port(self) -> None:
+        """A starting apiserver takes connections before it is ready, and controllers are to meet that too."""
+        server = urlsplit(self._plane.connection.server)
+
+        def is_back() -> bool:
+            if self._cluster.recorder.outages > 1:
+                return True  # without etcd it may not get that far
+            self._plane.check()
+            return is_listening(server.hostname or "", server.port or 443)
+
+        poll(is_back, 60, lambda: f"The apiserver of {self._cluster.name} did not listen again within 60s.")
 
     def _go_down(self) -> None:
         if self._name in self._cluster.struck:

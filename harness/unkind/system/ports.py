@@ -3,6 +3,8 @@
 import asyncio
 import secrets
 import socket
+from collections.abc import Callable
+from pathlib import Path
 
 from unkind.model.errors import HarnessError
 
@@ -52,3 +54,39 @@ async def connect(unconnected: socket.socket, host: str, port: int) -> socket.so
         unconnected.close()
         raise
     return unconnected
+
+
+class FailedAttempts:
+    """The kernel's count of connections that could not be made, in this network and in that of another process."""
+
+    def __init__(self) -> None:
+        self._first_seen: dict[int, int] = {}  # by network namespace
+
+    def have_risen(self, pid: int | None) -> bool:
+        for process in filter(None, ("self", pid)):
+            counters = Path(f"/proc/{process}/net/snmp")
+            try:
+                namespace, table = counters.stat().st_ino, counters.read_text()
+            except (FileNotFoundError, ProcessLookupError):
+                continue  # it has just ended
+            names, values = (line.split() for line in table.splitlines() if line.startswith("Tcp:"))
+            count = int(values[names.index("AttemptFails")])
+            if count > self._first_seen.setdefault(namespace, count):
+                return True
+        return False
+
+
+class Refusals:
+    """The ports that refuse connections on purpose, for whoever leads to one from another network to do the same."""
+
+    def __init__(self) -> None:
+        self.ports: set[int] = set()
+        self.followers: list[Callable[[], None]] = []
+
+    def declare(self, port: int, *, refuses: bool) -> None:
+        (self.ports.add if refuses else self.ports.discard)(port)
+        for follow in tuple(self.followers):
+            follow()
+
+
+REFUSALS = Refusals()  # one for the process, as port numbers are

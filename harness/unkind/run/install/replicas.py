@@ -69,6 +69,10 @@ class Replicas:
         for replica in tuple(self.all):
             replica.reach(port)
 
+    @property
+    def pid(self) -> int | None:
+        return next(filter(None, (each.controller.supervisor.pid for each in self.current())), None)
+
     def kill(self) -> bool:
         return any([each.controller.supervisor.kill() for each in self.current()])  # noqa: C419 - all of them
 

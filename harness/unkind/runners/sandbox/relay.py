@@ -4,20 +4,39 @@ import asyncio
 import contextlib
 import socket
 import struct
-from collections.abc import Callable
 
 from unkind.system.background import Tasks
-from unkind.system.ports import connect
+from unkind.system.ports import REFUSALS, connect
 
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-async def relay(listener: socket.socket, destination: Callable[[], tuple[str, int]], tasks: Tasks) -> None:
-    listener.setblocking(False)
-    while True:
-        with contextlib.suppress(ConnectionAbortedError):
-            inner, _ = await asyncio.get_running_loop().sock_accept(listener)
-            tasks.spawn(_join(inner, *destination())).add_done_callback(lambda _, inner=inner: inner.close())  # type: ignore[misc]
+class Relay:
+    """For use on the background loop alone."""
+
+    def __init__(self, listener: socket.socket, destination: tuple[str, int], tasks: Tasks) -> None:
+        self.listener, self.destination, self._tasks = listener, destination, tasks
+        self._accepting: asyncio.Task[None] | None = None
+        listener.setblocking(False)
+
+    async def follow(self) -> None:
+        """Listens unless its destination refuses: a connection that was accepted could only be reset."""
+        if self.destination[1] not in REFUSALS.ports:
+            if not self._accepting:
+                self.listener.listen(socket.SOMAXCONN)
+                self._accepting = self._tasks.spawn(self._accept())
+        elif accepting := self._accepting:
+            self._accepting = None
+            accepting.cancel()
+            await asyncio.wait([accepting])
+            self.listener.shutdown(socket.SHUT_RD)  # it stays bound, and can listen again
+
+    async def _accept(self) -> None:
+        while True:
+            with contextlib.suppress(ConnectionAbortedError):
+                inner, _ = await asyncio.get_running_loop().sock_accept(self.listener)
+                joined = self._tasks.spawn(_join(inner, *self.destination))
+                joined.add_done_callback(lambda _, inner=inner: inner.close())  # type: ignore[misc]
 
 
 async def _join(inner: socket.socket, host: str, port: int) -> None:

@@ -14,9 +14,9 @@ from pathlib import Path
 from unkind.model.errors import HarnessError, UsageError
 from unkind.runners.host import HostRunner, expand, home_without_kube, inherited_environment
 from unkind.runners.sandbox.namespaces import Mount, Namespaces, require_namespaces
-from unkind.runners.sandbox.relay import relay
+from unkind.runners.sandbox.relay import Relay
 from unkind.system.background import Background, Tasks
-from unkind.system.ports import LOOPBACK, connect, is_listening
+from unkind.system.ports import LOOPBACK, REFUSALS, connect, is_listening
 from unkind.system.process import Process
 
 _API_NAMES = ("kubernetes.default.svc.cluster.local", "kubernetes.default.svc", "kubernetes.default", "kubernetes")
@@ -55,8 +55,7 @@ class Surroundings:
         self._place, self._folder, self._background, self._on_failure = place, folder, background, on_failure
         self._tasks, self._lock = Tasks(on_failure), threading.RLock()
         self._namespaces: Namespaces | None = None
-        self._listeners: dict[tuple[str, int], socket.socket] = {}
-        self._destinations: dict[tuple[str, int], tuple[str, int]] = {}
+        self._relays: dict[tuple[str, int], Relay] = {}
         self._is_closed = False
 
     def start(
@@ -102,9 +101,10 @@ class Surroundings:
         with self._lock:
             self._is_closed = True
             if self._namespaces:
+                REFUSALS.followers.remove(self._follow)
                 self._background.run(self._tasks.cancel())
-                for listener in self._listeners.values():
-                    listener.close()
+                for relay in self._relays.values():
+                    relay.listener.close()
                 self._namespaces.close()
                 self._namespaces = None
 
@@ -119,6 +119,7 @@ class Surroundings:
             (self._folder / "hostname").write_text(f"{place.hostname}\n")
             addresses = [address for address in (place.address, place.service_address) if address != LOOPBACK]
             self._namespaces = Namespaces(place.hostname, addresses, self._folder / "root")
+            REFUSALS.followers.append(self._follow)
         return self._namespaces
 
     def _new_socket(self) -> socket.socket:
@@ -132,23 +133,29 @@ class Surroundings:
             raise
 
     def _lead(self, inside: tuple[str, int], outside: tuple[str, int]) -> None:
-        self._destinations[inside] = outside
-        if inside in self._listeners:
-            return
+        if inside in self._relays:
+            self._relays[inside].destination = outside
+        else:
+            self._relays[inside] = Relay(self._bind(inside), outside, self._tasks)
+        self._follow()
+
+    def _follow(self) -> None:
+        with self._lock:
+            for relay in () if self._is_closed else self._relays.values():
+                self._background.run(relay.follow())
+
+    def _bind(self, inside: tuple[str, int]) -> socket.socket:
         listener = self._new_socket()
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(inside)
-            listener.listen(socket.SOMAXCONN)
         except OSError as error:
             listener.close()
             raise UsageError(
                 f"Port {inside[1]} of this machine cannot be led into pod {self._place.hostname}: {error.strerror}. "
                 "Have the program listen on another."
             ) from None
-        self._listeners[inside] = listener
-        tasks = self._tasks
-        self._background.call(lambda: tasks.spawn(relay(listener, lambda: self._destinations[inside], tasks)))
+        return listener
 
     def _own_mounts(self) -> Iterator[Mount]:
         yield Mount(self._folder / "hosts", "/etc/hosts")
