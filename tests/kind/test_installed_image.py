@@ -138,3 +138,19 @@ def test_a_host_program_has_its_webhook_on_kind_too(lab, kube):
         ask(kube, "unheard")
     ask(kube, "a")
     assert greeting(kube, "a")["greeting"] == "hello"
+
+
+def test_its_webhook_takes_a_request_fault_and_keeps_its_stale_certificate(lab, kube, image):
+    operator = install(lab, kube, image)
+    webhook = operator.webhook()
+    ask(kube, "opens-a-connection")
+    with webhook.inject(faults.fail_request(verb="create", name="struck")):
+        with pytest.raises(ApiError, match="injected by the fault"):
+            ask(kube, "struck")
+        ask(kube, "spared")
+        webhook.renew_certificate()
+        with pytest.raises(ApiError, match="certificate signed by unknown authority"):
+            ask(kube, "stale")
+    operator.restart()
+    operator.wait_for_ready()
+    ask(kube, "renewed")

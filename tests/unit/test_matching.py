@@ -132,6 +132,9 @@ def test_each_kind_has_its_function_and_reads_back_from_yaml():
 def test_a_fault_is_refused_where_it_cannot_act():
     with pytest.raises(UsageError, match="op/webhook takes only TCP faults"):
         faults.hold_watch().verify_aim(Sort.WEBHOOK, "op/webhook")
+    with pytest.raises(UsageError, match=r"never asked about a patch.* comes as an update"):
+        faults.hold_request(verb="patch").verify_aim(Sort.WEBHOOK, "op/webhook")
+    faults.hold_request(verb=["patch", "update"]).verify_aim(Sort.WEBHOOK, "op/webhook")
 
 
 def test_no_fault_is_named_outside_its_package():

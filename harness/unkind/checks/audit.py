@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from unkind.checks.revocations import refused_since_revocation
 from unkind.model.calls import CHATTER, LEASES
-from unkind.model.events import CheckEvent, FaultEvent, ProcessEvent, Recording, Request
+from unkind.model.events import WEBHOOK_CALL, CheckEvent, FaultEvent, ProcessEvent, Recording, Request, Step
 from unkind.model.history import History
 from unkind.model.verdict import Verdict
 
@@ -86,7 +86,21 @@ def never_fired(history: History, name: str) -> str:
         if request.controller == controller and request.resource and begin < request.seq < end
     )
     traffic = ", ".join(f"{what} ({count}x)" for what, count in sent.most_common(8)) or "no request"
-    return f"Fault '{name}' ({events[0].detail}) never fired. While it was injected, {controller} sent: {traffic}."
+    told = f"Fault '{name}' ({events[0].detail}) never fired. While it was injected, {controller} sent: {traffic}."
+    return told + _webhook_calls(history, events[0], range(begin, end))
+
+
+def _webhook_calls(history: History, injected: FaultEvent, span: range) -> str:
+    if not injected.target.endswith("/webhook"):
+        return ""
+    prefix = f"{WEBHOOK_CALL} {injected.target}: "
+    marks = (step.mark for step in history.of(Step) if step.seq in span and step.mark.startswith(prefix))
+    asked = Counter(mark.removeprefix(prefix) for mark in marks)
+    if calls := ", ".join(f"{what} ({count}x)" for what, count in asked.most_common(8)):
+        return f" Its webhook was asked about: {calls}."
+    if " when " in injected.detail:  # calls are not looked at while it is dormant
+        return " Its 'when' is about those requests, and not about the calls to the webhook."
+    return " No call was seen to reach its webhook: check the configuration's rules, selectors and caBundle."
 
 
 def _unfired_faults(history: History) -> Iterator[str]:

@@ -62,6 +62,10 @@ class Fault(Spec):
         if sort not in self.sorts or (self.when and sort is Sort.PART):
             raise UsageError(f"{target} takes only {sort.value}. Inject {self.kind} into a controller.")
 
+    def verify_target(self, target: Target) -> None:
+        """Refuses, before anything is injected, what only the live target can tell."""
+        self.verify_aim(target.sort, target.name)
+
     def verify_letting_go(self, verb: str) -> None:
         if verb not in self.lets_go:
             raise UsageError(f"{self.kind} holds nothing to {verb}. Heal it instead.")

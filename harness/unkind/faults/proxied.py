@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import model_validator
 
@@ -10,14 +10,19 @@ from unkind.faults.counting import Occurrences
 from unkind.faults.fault import Armed, Fault, having
 from unkind.faults.target import Sort, Target
 from unkind.model.calls import Call, Match
+from unkind.model.errors import UsageError
 from unkind.model.objects import Object
 from unkind.proxy.hooks import Flow, Gate, Reply, Stage, Watch, WatchEvent
+from unkind.proxy.reviews import REVIEWED_VERBS
+
+if TYPE_CHECKING:  # a test module imports the faults on any platform, and this needs Linux
+    from unkind.proxy.route import Route
 
 
 class ProxyFault(Fault):
     """A subclass overrides the hooks that it needs. Only `prepare` and `before_healing` may block."""
 
-    sorts = (Sort.CONTROLLER, Sort.LINK)
+    sorts: ClassVar[tuple[Sort, ...]] = (Sort.CONTROLLER, Sort.LINK)
     stage: ClassVar[Stage | None] = None  # at which `act` is called with each request that it strikes
     answers: ClassVar[bool] = False  # it ends the request, and so acts after those that do not
     is_once: ClassVar[bool] = False  # unless `times` is given
@@ -36,12 +41,26 @@ class ProxyFault(Fault):
     async def act(self, rule: "Rule", flow: Flow) -> Reply | None:
         return None
 
+    def verify_aim(self, sort: Sort, target: str) -> None:
+        super().verify_aim(sort, target)
+        if sort is Sort.WEBHOOK and self.match.verb and REVIEWED_VERBS.isdisjoint(self.match.verb):
+            raise UsageError(
+                f"{target} is never asked about a {self.match.verb[0]}. Use create, update or delete: a patch comes "
+                "as an update, and a deletecollection as deletes. For a conversion, leave 'verb' out."
+            )
+
+    def verify_target(self, target: Target) -> None:
+        super().verify_target(target)
+        target.verify_readable()
+
     def arm(self, armed: Armed) -> None:
         rule, on_loop = Rule(self, armed), armed.background.call
         self.prepare(rule)
         armed.on_heal.extend([lambda: on_loop(rule.remove), lambda: self.before_healing(rule)])
         armed.on_let_go.append(lambda passes: on_loop(lambda: rule.open_gate(passes=passes)))
         on_loop(rule.add)
+        if tap := armed.target.tap:
+            armed.background.run(tap.end_unread())
 
     @model_validator(mode="before")
     @classmethod
@@ -52,10 +71,11 @@ class ProxyFault(Fault):
 
 
 class Rule:
-    """A fault while it is in force on a route."""
+    """A fault while it is in force on a route, or on a webhook."""
 
     def __init__(self, fault: ProxyFault, armed: Armed) -> None:
-        self._fault, self.armed, self.route = fault, armed, having(armed.target.route)
+        self._fault, self.armed, tap = fault, armed, armed.target.tap
+        self.place = tap.interceptor if tap else self.route
         self.name, self.fire, self.occurrences = armed.name, armed.fire, armed.occurrences
         self.rank: tuple[bool, ...] = (fault.answers, *armed.occurrences.rank)
         self.gate = Gate()
@@ -65,12 +85,21 @@ class Rule:
         self.candidates: list[Watch] = []  # the watches that it may yet strike
         self.is_wanted: Callable[[Call], bool] = lambda call: True  # whether a watch carries an object that matches
 
+    @property
+    def route(self) -> "Route":
+        return having(self.armed.target.route)
+
+    def restart_behind(self, flow: Flow) -> None:
+        """The process that sent the request, or that answered a webhook's. It blocks."""
+        target = self.armed.target
+        (target.tap.interceptor.server_of(flow) if target.tap else having(target.process)).restart()
+
     def add(self) -> None:
-        self.route.hooks.append(self)
+        self.place.hooks.append(self)
         self._fault.begin(self)
 
     def remove(self) -> None:
-        self.route.hooks.remove(self)
+        self.place.hooks.remove(self)
         self._fault.end(self)
         self.open_gate(passes=True)
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import WithJsonSchema, model_validator
 
-from unkind.faults.fault import having
 from unkind.faults.proxied import ProxyFault, Rule
+from unkind.faults.target import Sort
 from unkind.model.calls import CHATTER
 from unkind.model.errors import UsageError
 from unkind.model.spec import Mistake, Seconds, read_by
@@ -24,7 +24,11 @@ def _status(status: Any) -> int:
 Status = Annotated[int, read_by(_status)]
 
 
-class HoldRequest(ProxyFault):
+class RequestFault(ProxyFault):
+    sorts = (*ProxyFault.sorts, Sort.WEBHOOK)
+
+
+class HoldRequest(RequestFault):
     kind, stage, holds, lets_go = "hold-request", Stage.BEFORE, True, ("release", "drop")
 
     async def act(self, rule: Rule, flow: Flow) -> Reply | None:
@@ -32,7 +36,7 @@ class HoldRequest(ProxyFault):
         return None if await rule.gate.wait() else HANG_UP
 
 
-class DelayRequest(ProxyFault):
+class DelayRequest(RequestFault):
     kind, stage, slows, lets_go = "delay-request", Stage.BEFORE, True, ("release", "drop")
     delay: Seconds
 
@@ -44,7 +48,7 @@ class DelayRequest(ProxyFault):
         return None if await rule.gate.wait(self.delay) else HANG_UP
 
 
-class FailRequest(ProxyFault):
+class FailRequest(RequestFault):
     kind, stage, answers = "fail-request", Stage.BEFORE, True
     status: Status = 500
     headers: Annotated[dict[str, str], WithJsonSchema({"type": "object"})] = {}  # noqa: RUF012 - pydantic copies it
@@ -69,7 +73,7 @@ class FailRequest(ProxyFault):
         return {**given, "headers": headers, "body": body if isinstance(body, str | None) else json.dumps(body)}
 
 
-class LoseResponse(ProxyFault):
+class LoseResponse(RequestFault):
     kind, stage, is_once = "lose-response", Stage.AFTER, True
     status: Status | None = None
 
@@ -80,14 +84,14 @@ class LoseResponse(ProxyFault):
         return Reply(self.status, f"injected by the fault '{rule.name}'") if self.status else HANG_UP
 
 
-class CrashAfter(ProxyFault):
+class CrashAfter(RequestFault):
     kind, stage, is_once = "crash-after", Stage.AFTER, True
 
     async def act(self, rule: Rule, flow: Flow) -> Reply:
         async def crash() -> None:
-            await asyncio.to_thread(having(rule.armed.target.process).restart)
+            await asyncio.to_thread(rule.restart_behind, flow)
             rule.fire(flow.call.describe())  # only now, so that whoever awaits it finds the new process
 
         flow.record(0)
-        await asyncio.shield(rule.route.tasks.spawn(crash()))
+        await asyncio.shield(rule.place.tasks.spawn(crash()))
         return HANG_UP

@@ -10,6 +10,7 @@ from unkind.model.calls import Call, Match
 
 if TYPE_CHECKING:  # a test module imports the faults on any platform, and these need Linux
     from unkind.proxy.route import Route
+    from unkind.proxy.tap import Tap
     from unkind.proxy.toxiproxy import TcpLink
 
 
@@ -18,7 +19,7 @@ class Sort(Enum):
 
     CONTROLLER = "every fault"
     LINK = "TCP, request and watch faults"
-    WEBHOOK = "TCP faults"
+    WEBHOOK = "TCP faults and request faults"
     PART = "kill and freeze, with no 'when'"  # kube-apiserver, etcd or a node
 
 
@@ -53,6 +54,8 @@ class Target:
     process: Process | None = None
     on_start: list[Callable[[], None]] = field(default_factory=list)  # called whenever its process has started
     sender: "Target | None" = None  # whose requests set its faults off, if not its own
+    tap: "Tap | None" = None  # a webhook has this in place of a route
+    verify_readable: Callable[[], None] = lambda: None  # refuses if its requests are hidden from the proxy
 
     def each(self, action: Callable[["Target"], None]) -> None:
         action(self)

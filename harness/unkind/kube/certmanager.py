@@ -1,5 +1,6 @@
 """Does beforehand what cert-manager and its CA injector would do to an operator's objects."""
 
+import fnmatch
 import ipaddress
 from base64 import b64encode
 from copy import deepcopy
@@ -15,6 +16,7 @@ from unkind.model.objects import Object
 from unkind.system.certificates import Authority, PrivateKey
 
 _FROM_CERTIFICATE, _FROM_SECRET = "cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret"
+_DEFINITION = "certificates.cert-manager.io"  # a source that ships it brings the real cert-manager
 _PURPOSES = {
     "server auth": ExtendedKeyUsageOID.SERVER_AUTH,
     "client auth": ExtendedKeyUsageOID.CLIENT_AUTH,
@@ -27,7 +29,7 @@ _PKCS1, _PKCS8 = serialization.PrivateFormat.TraditionalOpenSSL, serialization.P
 
 def without_cert_manager(objects: list[Object], namespace: str, authority: Authority) -> list[Object]:
     """`namespace` is that of objects that name none. The given objects are not changed."""
-    if any(obj["metadata"].get("name") == "certificates.cert-manager.io" for obj in objects):
+    if any(obj["metadata"].get("name") == _DEFINITION for obj in objects):
         return list(objects)
 
     def key(obj: Object) -> str:
@@ -48,6 +50,37 @@ def without_cert_manager(objects: list[Object], namespace: str, authority: Autho
     issued = {key(secret) for secret in certificates.values()}
     kept = [obj for obj in result if not (_is(obj, "", "Secret") and key(obj) in issued) or obj is secrets[key(obj)]]
     return [_injected(obj, certificates, secrets) for obj in kept]
+
+
+class Issuer:
+    """The Certificates among an operator's objects, for issuing them again."""
+
+    def __init__(self, objects: list[Object], namespace: str) -> None:
+        self._namespace = namespace
+        is_real = any(obj["metadata"].get("name") == _DEFINITION for obj in objects)
+        self._certificates = [obj for obj in objects if _is(obj, "cert-manager.io", "Certificate") and not is_real]
+
+    def covers(self, host: str) -> bool:
+        return any(fnmatch.fnmatch(host, name) for obj in self._certificates for name in _list(obj["spec"], "dnsNames"))
+
+    def issue(self, authority: Authority) -> list[Object]:
+        """Their Secrets, with new keys."""
+        return [_secret(obj, self._namespace_of(obj), authority) for obj in self._certificates]
+
+    def injects(self, obj: Object) -> bool:
+        """Whether the object asks for the CA of one of them."""
+        annotations = obj["metadata"].get("annotations") or {}
+        return any(
+            annotations.get(annotation) == f"{self._namespace_of(each)}/{name}"
+            for each in self._certificates
+            for annotation, name in (
+                (_FROM_CERTIFICATE, each["metadata"]["name"]),
+                (_FROM_SECRET, each["spec"]["secretName"]),
+            )
+        )
+
+    def _namespace_of(self, certificate: Object) -> str:
+        return str(certificate["metadata"].get("namespace") or self._namespace)
 
 
 def _is(obj: Object, group: str, *kinds: str) -> bool:

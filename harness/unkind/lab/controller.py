@@ -61,4 +61,4 @@ class Controller(Link):
     def webhook(self, *, port: int | None = None, cert_dir: str | os.PathLike[str] | None = None) -> Webhook:
         """Prepares its admission webhook, with a free port and a private folder unless it insists on its own."""
         served = self._managed.webhook(port, None if cert_dir is None else Path(cert_dir))
-        return Webhook(self._run, served.target, served)
+        return Webhook(self._run, served.target, served, served.renew_certificate)

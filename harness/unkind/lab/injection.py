@@ -22,7 +22,7 @@ class Injection:
     def __init__(self, run: Run, target: Target, fault: Fault, name: str | None) -> None:
         if not isinstance(fault, Fault):
             raise UsageError(f"inject takes a fault such as faults.hold_request(verb='create'), not {fault!r}.")
-        fault.verify_aim(target.sort, target.name)
+        fault.verify_target(target)
         self._run, self._target, self._fault = run, target, fault
         self.name = _unique_name(run, fault, name)
         self._fired = 0

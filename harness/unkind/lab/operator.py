@@ -113,10 +113,10 @@ class Operator(Controller):
         return Link(self._run, self._installation.way_to(self._run.clusters[cluster.name]))
 
     def webhook(self, *, port: int | None = None, cert_dir: str | os.PathLike[str] | None = None) -> Webhook:
-        """The way from the apiserver to its Services, as a target for faults."""
+        """The way from the apiserver to its Services, for faults and for renewing its certificate."""
         if port or cert_dir:
             raise UsageError(f"'{self.name}' has its webhook's port and certificate from its manifests. Pass neither.")
-        return Webhook(self._run, self._installation.services.target, None)
+        return Webhook(self._run, self._installation.services.target, None, self._installation.renew_certificate)
 
     def _holders(self) -> list[Credentials]:
         return [each.controller.way.credentials for each in self._installation.replicas.current()]

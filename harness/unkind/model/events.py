@@ -11,6 +11,8 @@ from typing import Any, ClassVar
 
 from unkind.model.objects import Object
 
+WEBHOOK_CALL = "call to"  # begins a Step's mark, as in "call to op/webhook: create pods"
+
 
 @dataclass(slots=True, kw_only=True)
 class Event:
@@ -121,7 +123,7 @@ class ProcessEvent(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Step(Event):
-    """Something that the test did."""
+    """Something that the test did, or a call to a webhook that a request fault has looked at."""
 
     type = "step"
     text: str

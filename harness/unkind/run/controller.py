@@ -111,7 +111,7 @@ class ManagedController:
             if self.supervisor.is_running:
                 raise UsageError("A webhook must be prepared before its controller starts. Pass start=False.")
             folder = cert_dir and self.runner.cwd / cert_dir
-            hook = self._webhook = ServedWebhook(self._run, self._cluster, self.way.route, self.runner, port, folder)
+            hook = self._webhook = ServedWebhook(self._run, self._cluster, self.way.target, self.runner, port, folder)
             self.runner.env |= {"UNKIND_WEBHOOK_PORT": str(hook.port), "UNKIND_WEBHOOK_CERT_DIR": str(hook.cert_dir)}
         return self._webhook
 

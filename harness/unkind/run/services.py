@@ -2,24 +2,30 @@
 
 import asyncio
 import base64
+import functools
 import itertools
 import socket
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from unkind.faults.target import Group, Sort, Target
 from unkind.kube.connection import MERGE_PATCH
 from unkind.kube.discovery import Resource
 from unkind.model.errors import ApiError
+from unkind.model.events import Change
 from unkind.model.objects import Object, labels_of, revision_of
 from unkind.proxy.tap import Tap
 from unkind.proxy.tunnel import Traffic
-from unkind.run.callouts import API_SERVICE, CONFIGURATIONS, await_use, webhooks_of
+from unkind.proxy.webhook import Interceptor, Server
+from unkind.proxy.webhook_tls import Keyring
+from unkind.run.callouts import API_SERVICE, CONFIGURATIONS, await_use, stored, webhooks_of
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
+from unkind.run.reviews import ReviewLog
 from unkind.run.targets import WEBHOOK
-from unkind.system.background import Tasks
+from unkind.runners.container.volumes import contents_under
 
 _HANDSHAKE_TIMEOUT = 5
 # In a TLS greeting. The aggregator offers HTTP/2, whereas a call to a Service's webhook never does.
@@ -36,6 +42,8 @@ class Endpoint(NamedTuple):
     pod: Object
     is_ready: bool
     dial: Callable[[int], Awaitable[socket.socket]]
+    restart: Callable[[], None] = lambda: None
+    folders: tuple[Path, ...] = ()  # of this machine, in which it may keep its key
 
 
 def behind(service: Object, number: int, endpoints: list[Endpoint]) -> list[tuple[Endpoint, int]]:
@@ -75,6 +83,12 @@ class ServiceLinks:
         self._fetched: dict[str, Object] = {}  # by path
         self._passed: set[tuple[object, ...]] = set()
         self.target = Group(f"{controller}/{WEBHOOK}", Sort.WEBHOOK, cluster, sender=sender)
+        self.target.verify_readable = self._verify_readable
+        self.shipped: list[Object] = []  # the operator's manifests
+        self._interceptors: dict[tuple[_Name, int], Interceptor] = {}
+        cure = "Keep it unencrypted in a Secret of its namespace or, for a host program, in a volume of its pod"
+        self._reviews = ReviewLog(run, cluster, self.target.name, Keyring(self._search_for_keys), cure)
+        cluster.listeners.append(self._note_keys)
         run.targets.add(self.target)
 
     def lead(self, services: list[Object]) -> None:
@@ -111,26 +125,64 @@ class ServiceLinks:
         """Returns once the apiserver goes by the objects' webhooks as they are now."""
         await_use(self._cluster.client, objects)
 
+    def webhook_ports(self) -> set[tuple[_Name, int]]:
+        """Those of its Services that a webhook names, as shipped or as the cluster has it now."""
+        return _named_by_webhooks([*self.shipped, *stored(self._cluster.client, *CONFIGURATIONS)]) & self._links.keys()
+
+    def _verify_readable(self) -> None:
+        if self._cluster.recorder.outages:
+            return  # the first call will tell
+        for name, number in self.webhook_ports():
+            for server in self._servers(name, number):
+                verified = self._interceptors[name, number].verify(server, f"{name[1]}.{name[0]}.svc")
+                self._run.background.run(verified)
+
+    def _servers(self, name: _Name, number: int) -> list[Server]:
+        choices = behind(service, number, self._endpoints()) if (service := self._services.get(name)) else []
+        return [Server(functools.partial(endpoint.dial, port), endpoint.restart) for endpoint, port in choices]
+
+    def _note_keys(self, change: Change, obj: Object) -> None:
+        """A key may have left its Secret by the time that it is needed."""
+        if change.resource == "secrets" and any(
+            change.namespace == namespace for namespace, _ in tuple(self._services)
+        ):
+            for value in _values(obj):
+                self._reviews.keys.learn(value)
+
+    def _search_for_keys(self) -> Iterator[bytes]:
+        for namespace in {namespace for namespace, _ in tuple(self._services)}:
+            for secret in self._cluster.plane.connection.request("GET", f"/api/v1/namespaces/{namespace}/secrets")[
+                "items"
+            ]:
+                yield from _values(secret)
+        for endpoint in self._endpoints():
+            for folder in endpoint.folders:
+                yield from contents_under(folder)
+
     def _link(self, name: _Name, number: int) -> str:
         run, turns = self._run, itertools.count()
 
-        async def dial() -> socket.socket:
-            service = self._services.get(name)
-            if not (choices := service and behind(service, number, self._endpoints())):
+        def choose() -> Server:
+            if not (servers := self._servers(name, number)):
                 raise ConnectionRefusedError
-            endpoint, port = choices[next(turns) % len(choices)]
-            return await endpoint.dial(port)
+            return servers[next(turns) % len(servers)]
+
+        def is_for_webhook(greeting: bytes) -> bool:
+            # The aggregator's upgrades offer no HTTP/2 either.
+            apis = {_port_of(obj["spec"]) for obj in self.shipped if obj["kind"] == API_SERVICE}
+            return _OFFER_OF_HTTP2 not in greeting and (name, number) not in apis - _named_by_webhooks(self.shipped)
 
         def answered(greeting: bytes) -> None:
             # The aggregator polls by itself, and TLS hides which of its calls are someone's.
             if _OFFER_OF_HTTP2 not in greeting:
                 run.expected_to_work.pop(self._controller, None)
 
-        tap = Tap(dial, Tasks(run.journal.fail), Traffic(run.settling.delays), answered)
+        interceptor = self._interceptors[name, number] = Interceptor(self._reviews, run.journal.fail)
+        tap = Tap(choose, interceptor, Traffic(run.settling.delays), answered, is_for_webhook)
         address = run.background.run(tap.start())
         run.cleanup.callback(lambda: run.background.run(tap.close()))
         link = run.tcp_link(address, self._cluster.plane.webhook_host, tap.traffic)
-        self.target.add(Target(self.target.name, Sort.WEBHOOK, self._cluster, link))
+        self.target.add(Target(self.target.name, Sort.WEBHOOK, self._cluster, link, tap=tap))
         return link.port.address
 
     def _obstacle_to(self, resource: Resource, name: str) -> str | None:
@@ -215,6 +267,19 @@ class ServiceLinks:
         except ApiError as error:
             if error.status != 409:
                 raise
+
+
+def _port_of(config: Object) -> tuple[_Name, int]:
+    service = config.get("service") or {}
+    return (service.get("namespace", ""), service.get("name", "")), service.get("port") or 443
+
+
+def _named_by_webhooks(objects: list[Object]) -> set[tuple[_Name, int]]:
+    return {_port_of(webhook.get("clientConfig") or {}) for obj in objects for webhook in webhooks_of(obj)}
+
+
+def _values(secret: Object) -> list[bytes]:
+    return [base64.b64decode(value or "") for value in (secret.get("data") or {}).values()]
 
 
 def _tcp(ports: list[Object] | None) -> list[Object]:

@@ -56,6 +56,10 @@ class HostPod:
         self._has_started = False
         self.tokens.keep_renewing(on_failure)
 
+    @property
+    def volume_folder(self) -> Path:
+        return self._folder / "volumes"
+
     def obstacle(self) -> str | None:
         with self._lock:
             try:

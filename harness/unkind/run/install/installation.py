@@ -18,18 +18,21 @@ from unkind.run.context import RunContext
 from unkind.run.controller import Entrance, ManagedController, Way
 from unkind.run.install.manifests import CRD, GATEKEEPERS, Manifests, Release
 from unkind.run.install.node import host_node
+from unkind.run.install.renewal import reissue
 from unkind.run.install.replicas import Replicas
 from unkind.run.install.workloads import WORKLOADS, Workload, rollout_obstacle
 from unkind.run.requests import RequestLog
 from unkind.run.services import Endpoint, ServiceLinks
 from unkind.runners import image_pod
 from unkind.runners.host import HostRunner
+from unkind.runners.host_pod import HostPod
 from unkind.runners.sandbox.namespaces import require_namespaces
 from unkind.system.certificates import Authority
 from unkind.system.ports import LOOPBACK
 from unkind.system.process import log_tail
 
 _POLL = 0.05
+_DEFAULT_CERTIFICATES = "tmp/k8s-webhook-server"  # controller-runtime's, which need not be a volume
 
 
 class Installation:
@@ -85,6 +88,20 @@ class Installation:
                     self.cluster.client.connection.request("DELETE", path, {"propagationPolicy": "Background"})
         self._apply(new, timeout)
 
+    def renew_certificate(self, keep_ca: bool) -> None:
+        if not self.is_installed:
+            raise UsageError(f"'{self.name}' is not installed yet, so it has no certificate to renew. Start it first.")
+        issuer, ports = self._manifests.issuer, self.services.webhook_ports()
+        if not any(issuer.covers(f"{name}.{namespace}.svc") for (namespace, name), _ in ports):
+            raise UsageError(
+                f"unkind did not issue the certificate of '{self.name}': it stands in for no cert-manager Certificate "
+                "that names the Service of a webhook. Turn on cert-manager in the values or the kustomization; or, "
+                "if the operator makes its own certificate, delete or change that Secret."
+            )
+        if not keep_ca:
+            self._authority = Authority()
+        reissue(self.cluster.client, issuer, self._authority, self.replicas.workers)
+
     def way_to(self, cluster: RecordedCluster) -> Way:
         """One way for all replicas."""
         if cluster.name not in self._ways:
@@ -119,6 +136,7 @@ class Installation:
 
     def _apply(self, manifests: Manifests, timeout: float) -> None:
         self._define(manifests)
+        self.services.shipped = manifests.objects
         self._make_namespaces(manifests)
         stored = [self._write(obj) for obj in manifests.ordinary()]
         self.services.lead([obj for obj in stored if (obj["apiVersion"], obj["kind"]) == ("v1", "Service")])
@@ -214,4 +232,11 @@ class Installation:
         return rollout_obstacle(stored) if stored else f"{workload.name} has been deleted"
 
     def _endpoints(self) -> list[Endpoint]:
-        return [Endpoint(each.pod, each.is_ready, each.runner.dial) for each in self.replicas.workers if each.runner]
+        endpoints = []
+        for replica in tuple(self.replicas.all):
+            if (worker := replica.worker) and not worker.is_over and (runner := worker.runner):
+                supervisor, folders = replica.controller.supervisor, list[Path]()
+                if isinstance(runner, HostPod):
+                    folders = [runner.volume_folder, Path(f"/proc/{supervisor.pid}/root", _DEFAULT_CERTIFICATES)]
+                endpoints.append(Endpoint(worker.pod, worker.is_ready, runner.dial, supervisor.restart, tuple(folders)))
+        return endpoints

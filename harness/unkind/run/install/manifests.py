@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from unkind.kube.certmanager import without_cert_manager
+from unkind.kube.certmanager import Issuer, without_cert_manager
 from unkind.kube.manifests import Source, read_manifests
 from unkind.kube.sources import Values, render
 from unkind.model.errors import UsageError
@@ -37,6 +37,7 @@ class Manifests:
         if release.edit:
             objects = [edited for obj in objects for edited in _edited(obj, release.edit)]
         self.objects = without_cert_manager(objects, self.namespace, authority)
+        self.issuer = Issuer(objects, self.namespace)
         self.workloads: list[Workload] = assign(self.objects, release.commands)
         elsewhere = {self.namespace_of(workload.obj) for workload in self.workloads} - {self.namespace}
         if release.namespace and len(elsewhere) == len({self.namespace_of(each.obj) for each in self.workloads}):

@@ -1,5 +1,7 @@
 """The files of a volume, and how they are replaced."""
 
+import contextlib
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +13,7 @@ from unkind.model.references import objects_in, parts_of
 from unkind.runners.container.sources import Sources
 
 _PROJECTING = ("configMap", "secret", "downwardAPI", "projected")
+_SMALL = 1 << 16
 
 
 class File(NamedTuple):
@@ -43,6 +46,15 @@ def _items(part: Object, sources: Sources, token: Callable[[Object], str]) -> It
         yield item, sources.downward(item).encode()
     if projection := part.get("serviceAccountToken"):
         yield projection, token(projection).encode()
+
+
+def contents_under(folder: Path) -> Iterator[bytes]:
+    """Of its small files, at any depth."""
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            with contextlib.suppress(OSError):  # its program may have removed or hidden it
+                if path.is_file() and path.stat().st_size < _SMALL:
+                    yield path.read_bytes()
 
 
 def write(folder: Path, contents: Mapping[str, File]) -> None:

@@ -111,6 +111,24 @@ class Register(WithManifests):
         live.process(self.controller).webhook().register(self._objects)
 
 
+class RenewCertificate(Step):
+    """Of a controller's webhook, from a new CA unless 'keepCa'. The apiserver then trusts that CA alone."""
+
+    verb, short = "renewCertificate", "controller"
+    controller: Text
+    keep_ca: bool = False
+
+    def verify(self, outline: Outline) -> None:
+        name = self.controller
+        outline.process(name, None)
+        outline.target(f"{name}/{WEBHOOK}", None, "controller")
+        if name in outline.releases and name not in outline.started and not outline.has_gaps:
+            raise Mistake(f"'{name}' is not installed yet. Add '- start: {name}' before this step.", "controller")
+
+    def play(self, live: Handles) -> None:
+        live.process(self.controller).webhook().renew_certificate(keep_ca=self.keep_ca)
+
+
 class RunTest(Step):
     """A pytest test, as FILE.py::NAME. It is pytest that plays this step."""
 
