@@ -1,11 +1,13 @@
-"""A cluster that outlives every time-out of its nodes. Only the soak names this file, so `make e2e` leaves it out."""
+"""What shows only after long time-outs. Only the soak names this file, so `make e2e` leaves it out."""
 
 import itertools
 import os
 import time
 
+import pytest
 from objects import pod_spec
 
+from unkind import faults
 from unkind.model.units import seconds
 
 READY = '.status.conditions[?(@.type=="Ready")].status'
@@ -32,3 +34,15 @@ def test_a_cluster_lives_long_while_pods_come_and_go(lab):
         if time.monotonic() > end:
             break
     kube.eventually("pod/resident", ".status.containerStatuses[0].restartCount", equals=0)
+
+
+@pytest.mark.parametrize("cause", ["stall", "partition", "frozen-apiserver"])
+def test_client_go_gives_up_a_dead_connection(lab, cause):
+    """It pings after 30 s of silence, and waits 15 s for the answer."""
+    kube = lab.cluster()
+    watcher = lab.controller([kube.kubectl, "get", "configmaps", "--watch"], kube, on_exit="ignore")
+    watcher.wait_for_request(verb="watch")
+    target = kube.component("kube-apiserver") if cause == "frozen-apiserver" else watcher
+    with target.inject({"stall": faults.stall(), "partition": faults.partition()}.get(cause, faults.freeze())):
+        watcher.wait_for_exit(within="90s")
+    assert "client connection lost" in watcher.log

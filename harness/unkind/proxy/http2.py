@@ -170,7 +170,10 @@ class Stream(Caller):
                 break
             frame, self._backlog = self._backlog[:size], self._backlog[size:]
             is_last = self._is_complete and not self._backlog
-            h2.send_data(self._id, bytes(frame), end_stream=is_last)
+            if frame:
+                h2.send_data(self._id, bytes(frame), end_stream=is_last)
+            else:
+                h2.end_stream(self._id)  # which needs no window
             if is_last:
                 self._end()
         self._connection.flush()
