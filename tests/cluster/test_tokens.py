@@ -108,9 +108,17 @@ def test_an_installed_operator_rotates_in_each_replica_and_at_a_restart(lab, kub
     assert mounted_token(first) != before
     kube.delete("sa/greeter", namespace="system")
     first.restart()
-    first.wait_for_request(status=(200, 401))  # as the apiserver does or does not remember its token
+    first.wait_for_request(resource="leases", status=(200, 401))  # the apiserver may remember its token
     with pytest.raises(UsageError, match="no ServiceAccount system/greeter"):
         operator.rotate_token()
+
+    for pod in kube.list("pods", namespace="system"):
+        kube.delete(f"pod/{pod['metadata']['name']}", namespace="system")
+    kube.eventually("pods", count=0, namespace="system")
+    poll(lambda: len(operator.replicas) == 1 and not operator.pid, 20, lambda: "A replica stayed.")
+    operator.restart()  # returns, although no pod can be made
+    kube.apply(obj("v1", "ServiceAccount") | {"metadata": {"name": "greeter", "namespace": "system"}})
+    operator.wait_for_request(resource="leases")
 
 
 def test_each_start_gets_a_new_token_as_soon_as_there_can_be_one(lab, kube):
