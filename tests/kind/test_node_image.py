@@ -23,18 +23,29 @@ def assert_reaches(kube, name, node, address):
     assert client["containerStatuses"][0]["state"]["terminated"]["message"].strip() == client["podIP"]
 
 
-def test_pods_reach_each_other_across_nodes_and_through_a_service(lab):
+def test_pods_reach_each_other_across_nodes_through_a_service_and_by_name(lab):
     kube = lab.cluster(nodes=2, real_kubelet=True)
     here, there = kube.nodes
     spec = {"selector": {"app": "server"}, "ports": [{"port": 80, "targetPort": 8080}]}
     service = kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": spec})
-    kube.apply(pod("server", there, SERVER, readinessProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 1}))
+    headless = {"selector": spec["selector"], "clusterIP": "None"}
+    kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "peers"}, "spec": headless})
+    one = pod("server", there, SERVER, readinessProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 1})
+    template = {"metadata": {"labels": spec["selector"]}, "spec": one["spec"] | {"restartPolicy": "Always"}}
+    servers = {"serviceName": "peers", "selector": {"matchLabels": spec["selector"]}, "template": template}
+    kube.apply({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "server"}, "spec": servers})
     ready = '.status.conditions[?(@.type=="Ready")].status'
-    server = kube.eventually("pod/server", ready, equals="True", within="60s")
+    server = kube.eventually("pod/server-0", ready, equals="True", within="60s")
 
     assert_reaches(kube, "direct", here, f"{server['status']['podIP']}:8080")
     assert_reaches(kube, "far-service", here, service["spec"]["clusterIP"])
-    assert_reaches(kube, "near-service", there, service["spec"]["clusterIP"])
+    assert_reaches(kube, "near-service", there, "web")
+    assert_reaches(kube, "by-name", here, "server-0.peers.default.svc.cluster.local:8080")
+
+    look_up = "for name in kubernetes.default.svc absent.test; do nc -w1 $name 443 </dev/null && echo reached; done"
+    kube.apply(pod("api", there, f"({look_up}; true) >/dev/termination-log 2>&1"))
+    asked = kube.eventually("pod/api", ".status.phase", equals="Succeeded", within="60s")["status"]
+    assert asked["containerStatuses"][0]["state"]["terminated"]["message"] == "reached\nnc: bad address 'absent.test'\n"
 
 
 def test_current_image_is_not_built_again(lab):

@@ -32,6 +32,7 @@ PACKAGES = (
     Package("kubernetes-client", ("kubectl",)),
     Package("kubernetes-kind", ("kind",), "0.31.0"),
     Package("kubernetes-helm", ("helm",), "4.2.0"),
+    Package("coredns", ("coredns",), "1.8.4"),
     Package("etcd", ("etcd",), "3.6.17", "go.etcd.io/etcd/server/v3"),
     Package("toxiproxy", ("toxiproxy-server",), "2.11.0", "github.com/Shopify/toxiproxy/v2/cmd/server"),
 )

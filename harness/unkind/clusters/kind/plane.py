@@ -167,7 +167,7 @@ class KindPlane(ControlPlane):
         kubernetes, config = self.spec.kubernetes, self._config
         names_its_own = any("image" in node for node in config.get("nodes") or [])
         image = "" if names_its_own else images.preferred(self._engine, kubernetes)
-        if image == node_image.image_name(kubernetes):
+        if is_built := image == node_image.image_name(kubernetes):
             config = node_image.adapt(config, kubernetes)
         (self.folder / "cluster.yaml").write_text(json.dumps(config))
         try:
@@ -176,6 +176,8 @@ class KindPlane(ControlPlane):
             if image and not self._engine.has_image(image):
                 raise HarnessError(f"kind cannot pull {image}; {images.how_to_build(kubernetes)}.\n{error}") from None
             raise
+        if is_built:
+            node_image.start_dns(self._control)
 
     def _find_apiserver(self) -> list[str]:
         """As pods can reach it: by its Service, or on its node."""

@@ -3,7 +3,7 @@
 import secrets
 
 from unkind.clusters.plane import SCHEDULER, START_TIMEOUT, ControlPlane
-from unkind.model.objects import Object
+from unkind.model.objects import Object, labels_of
 from unkind.system.background import poll
 
 _STATIC_PODS = 4
@@ -57,6 +57,10 @@ def _obstacle(plane: ControlPlane) -> str:
             status.get("observedGeneration") and status.get("readyReplicas", status.get("numberReady", 0)) >= wanted
         ):
             return f"{workload['metadata']['name']} is not available"
+    for endpoints in listed("/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"):
+        is_dns = labels_of(endpoints).get("kubernetes.io/service-name") == "kube-dns"
+        if is_dns and not any(each["conditions"].get("serving") for each in endpoints["endpoints"] or []):
+            return "the Service kube-dns has no endpoint"
     return ""
 
 

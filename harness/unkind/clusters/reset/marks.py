@@ -9,6 +9,7 @@ from unkind.model.objects import Object
 _RESTLESS = ("nodes", "pods", "daemonsets.apps", "deployments.apps", "replicasets.apps", "endpoints")
 _RESTLESS_GROUPS = ("flowcontrol.apiserver.k8s.io", "coordination.k8s.io", "apiregistration.k8s.io", "discovery.k8s.io")
 _BOOKKEEPING = ("resourceVersion", "managedFields", "generation")
+_TRIGGERED = "endpoints.kubernetes.io/last-change-trigger-time"
 _RENEWED = ("renewTime", "acquireTime", "holderIdentity", "leaseTransitions")
 
 
@@ -33,6 +34,8 @@ def essence(resource: Resource, obj: Object) -> Object:
         kept["status"] = [status.get("capacity"), {condition["type"] for condition in status.get("conditions", [])}]
     elif resource.plural == "leases":
         kept["spec"] = _without(obj["spec"], *_RENEWED)
+    elif resource.plural in ("endpoints", "endpointslices"):  # of the DNS, which follows its pod's readiness
+        kept["metadata"]["annotations"] = _without(obj["metadata"].get("annotations") or {}, _TRIGGERED)
     elif "aggregationRule" in obj:
         kept["rules"] = rules(obj)
     elif _is_mirror(resource, obj):

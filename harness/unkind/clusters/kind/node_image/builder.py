@@ -11,7 +11,7 @@ from typing import IO
 
 from unkind.clusters.kind.engine import Engine
 from unkind.clusters.kind.node_image import debian
-from unkind.clusters.kind.node_image.names import REPOSITORY, etcd_tag, image_name
+from unkind.clusters.kind.node_image.names import REPOSITORY, image_name, tag_of
 from unkind.model.errors import HarnessError
 from unkind.tools import cache, catalog
 
@@ -19,7 +19,7 @@ _ROOT = Path(__file__).with_name("root")
 _LABEL = "unkind.recipe"
 _PROGRAMS = {
     "usr/bin": ("kubeadm", "kubectl", "kubelet"),
-    "kind/programs": ("etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"),
+    "kind/programs": ("coredns", "etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"),
 }
 _SETTINGS = (
     'ENTRYPOINT ["/kind/bin/boot"]',
@@ -69,7 +69,7 @@ def _assets() -> dict[str, Path]:
 
 
 def _bake_command(kubernetes: str) -> list[str]:
-    return ["/kind/bin/bake", f"v{kubernetes}", REPOSITORY, etcd_tag(kubernetes)]
+    return ["/kind/bin/bake", f"v{kubernetes}", REPOSITORY, *(tag_of(name, kubernetes) for name in ("etcd", "coredns"))]
 
 
 def _assemble(engine: Engine, kubernetes: str, recipe: str, folder: Path) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from unkind.clusters.kind.node_image.names import REPOSITORY, etcd_tag
+from unkind.clusters.kind.node_image.names import REPOSITORY, tag_of
 from unkind.model.errors import UsageError
 
 _SUPPORTED = {"ipFamily": ("ipv4",), "kubeProxyMode": ("iptables", "none")}
@@ -14,13 +14,13 @@ _KUBEADM_APIS = ("v1beta3", "v1beta4")
 
 
 def adapt(config: dict[str, Any], kubernetes: str) -> dict[str, Any]:
-    """A copy that names the images inside the node, and leaves out CoreDNS. The user's own patches are kept."""
+    """A copy that names the images inside the node, and leaves DNS to `start_dns`. The user's patches are kept."""
     _refuse_unsupported(config.get("networking") or {})
     adapted = copy.deepcopy(config)
     images = {
         "kind": "ClusterConfiguration",
         "imageRepository": REPOSITORY,
-        "etcd": {"local": {"imageTag": etcd_tag(kubernetes)}},
+        "etcd": {"local": {"imageTag": tag_of("etcd", kubernetes)}},
     }
     _append(adapted, "kubeadmConfigPatches", yaml.safe_dump(images))
     # A merge patch would replace the phases that kind or the user already skips.

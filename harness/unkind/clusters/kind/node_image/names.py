@@ -9,5 +9,5 @@ def image_name(kubernetes: str) -> str:
     return f"localhost/unkind-node:v{catalog.kubernetes_version(kubernetes)}"
 
 
-def etcd_tag(kubernetes: str) -> str:
-    return catalog.package_of("etcd").version or kubernetes
+def tag_of(program: str, kubernetes: str) -> str:
+    return catalog.package_of(program).version or kubernetes

@@ -1,4 +1,4 @@
-# kind applies this file and wants an object in it. There is no provisioner, so the class is not the default one.
+# kind applies this file and wants an object in it. The default class comes from the harness, like its provisioner.
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata: {name: manual}
