@@ -49,7 +49,7 @@ test-install: $(READY)
 test-kind: $(READY)
 	rm -rf artifacts/test-kind
 	$(PYTEST) tests/kind tests/cluster/test_pod_cases.py tests/cluster/test_components.py tests/cluster/test_reset.py \
-		--unkind-backend=kind --unkind-out=artifacts/test-kind
+		tests/cluster/test_volumes.py --unkind-backend=kind --unkind-out=artifacts/test-kind
 
 bench: $(READY)
 	PYTHONPATH=tests:e2e $(BIN)/python -m bench $(K)

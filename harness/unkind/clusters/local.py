@@ -23,6 +23,8 @@ from unkind.clusters.plane import (
 from unkind.clusters.reset.baseline import Baseline
 from unkind.clusters.simulated.fleet import Fleet
 from unkind.clusters.simulated.node import SimulatedNode
+from unkind.clusters.volumes import default_class
+from unkind.clusters.volumes.provisioner import Provisioner
 from unkind.kube.connection import write_kubeconfig
 from unkind.model.errors import HarnessError
 from unkind.model.events import Change
@@ -55,6 +57,7 @@ class LocalPlane(ControlPlane):
         self._lock = threading.RLock()
         self._log_offsets: dict[str, int] = {}
         self._fleet: Fleet | None = None
+        self._provisioner: Provisioner | None = None
 
     def boot(self) -> None:
         require_room(self.folder, _ROOM_NEEDED, "TMPDIR")
@@ -70,7 +73,9 @@ class LocalPlane(ControlPlane):
         for component in CLIENT_COMPONENTS:
             self._launch(component)
         self.discover()
+        aged = default_class.create(self.client)
         self._baseline.take()
+        default_class.let_age(aged)
 
     def suits(self, spec: ClusterSpec) -> bool:
         return replace(spec, nodes=self.spec.nodes, capacity=self.spec.capacity) == self.spec
@@ -79,8 +84,13 @@ class LocalPlane(ControlPlane):
         self._owners, self._on_failure = OwnerWatch(), on_failure
         self._fleet = Fleet(self.connection, self.version, on_failure)
         self.node_names = self.background.run(self._fleet.start(spec.nodes, spec.capacity))
+        self._provisioner = Provisioner(self.connection, on_failure)
+        self.background.run(self._provisioner.start())
 
     def end_run(self) -> None:
+        if self._provisioner:
+            provisioner, self._provisioner = self._provisioner, None
+            self.background.run(provisioner.close())
         self.background.run(self._egress.forget())
         if self._fleet:
             fleet, self._fleet = self._fleet, None

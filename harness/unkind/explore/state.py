@@ -17,8 +17,8 @@ _NOT_COMPARED = (*CHATTER, CRDS, "nodes")
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "local-path-storage")
 _BOOKKEEPING = {"uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "generateName"}
 _BOOKKEEPING |= {"clientConfig"}  # the harness's own address and certificate, in a webhook's configuration
-# Time stamps, secret values, addresses, and the names of kind's nodes.
-_NEVER_THE_SAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d|<redacted |^(\d+\.){3}\d+$|unkind-[0-9a-f]{8}-")
+# Time stamps, secret values, addresses, and the names of kind's nodes and of provisioned volumes.
+_NEVER_THE_SAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d|<redacted |^(\d+\.){3}\d+$|(unkind|pvc)-[0-9a-f]{8}-")
 
 
 @dataclass

@@ -11,6 +11,7 @@ from unkind.checks.conditions import Expectations, Test, condition
 from unkind.checks.limits import Tally
 from unkind.checks.replay import Query, Replay
 from unkind.clusters.plane import CLIENT_COMPONENTS, CONTROLLER_MANAGER
+from unkind.clusters.volumes import default_class
 from unkind.kube.client import in_apply_order
 from unkind.kube.eviction import evict_pod, refusing_budget
 from unkind.kube.manifests import Source, read_manifests
@@ -255,7 +256,9 @@ class Cluster:
         self, verb: str, write: Callable[[Object, str | None], Object], obj: Object, namespace: str | None
     ) -> Object:
         self._run.step(f"{verb} {obj['kind'].lower()}/{(obj.get('metadata') or {}).get('name', '')} on {self.name}")
+        default_class.make_way(self._recorded.client, obj)
         stored = write(obj, namespace)
+        default_class.await_successor(self._recorded.client, stored)
         if stored["kind"] == "Namespace" and CONTROLLER_MANAGER not in self._recorded.taken_over:
             self._recorded.client.await_service_account(stored["metadata"]["name"])
         return stored

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from unkind.clusters.kind.node import NodeContainer
 from unkind.clusters.plane import CLIENT_COMPONENTS, NODE, START_TIMEOUT, ClusterSpec, ControlPlane
 from unkind.clusters.reset.baseline import Baseline
 from unkind.clusters.simulated.script import KILLED
+from unkind.clusters.volumes import default_class
+from unkind.clusters.volumes.folders import Folders
+from unkind.clusters.volumes.provisioner import Provisioner
 from unkind.kube.connection import MERGE_PATCH
 from unkind.model.errors import HarnessError, UsageError
 from unkind.model.events import Change
@@ -41,15 +45,18 @@ class KindPlane(ControlPlane):
         self._baseline = Baseline(self)
         self._loaded: dict[str, str] = {}  # the id that each image had
         self.nat: dict[str, Nat] = {}  # by node
+        self._provisioner: Provisioner | None = None
 
     def boot(self) -> None:
         self._create()
         self.node_names = ownership.containers_of(self._engine, self._claim.name)
         self.nat = {name: Nat(self.node(name)) for name in self.node_names}
+        self._folders = Folders({name: self.node(name).run for name in self.node_names})
         self.webhook_host = self._control.gateway()
         self.connect()
         self.await_ready()
         self.discover()
+        aged = default_class.create(self.client)
         for name in ("ca.crt", "ca.key", "sa.key"):
             (self.folder / name).write_text(self._control.run("cat", f"/etc/kubernetes/pki/{name}"))
         self.authority = Authority(KeyPair(*((self.folder / name).read_bytes() for name in ("ca.crt", "ca.key"))))
@@ -59,11 +66,17 @@ class KindPlane(ControlPlane):
             untainted = {"spec": {"taints": None}}
             self.connection.request("PATCH", f"/api/v1/nodes/{self._control.name}", untainted, headers=MERGE_PATCH)
         self._baseline.take()
+        default_class.let_age(aged)
 
     def suits(self, spec: ClusterSpec) -> bool:
         return replace(spec, nodes=max(1, spec.nodes)) == replace(self.spec, nodes=max(1, self.spec.nodes))
 
+    def begin_run(self, spec: ClusterSpec, on_failure: Callable[[BaseException], None]) -> None:
+        self._provisioner = Provisioner(self.connection, on_failure, self._folders)
+        self.background.run(self._provisioner.start())
+
     def end_run(self) -> None:
+        self._stop_provisioner()
         for nat in self.nat.values():
             nat.clear()
 
@@ -82,6 +95,7 @@ class KindPlane(ControlPlane):
             self.revive(component)
         if difference := self._baseline.restore():
             return difference
+        self._folders.clear()
         for component in returning:
             readiness.await_component(self, component)
         readiness.await_system(self)
@@ -154,6 +168,7 @@ class KindPlane(ControlPlane):
     def close(self) -> None:
         is_gone = False
         try:
+            self._stop_provisioner()
             self._baseline.close()
             if hasattr(self, "connection"):
                 self.connection.close()
@@ -178,6 +193,11 @@ class KindPlane(ControlPlane):
             raise
         if is_built:
             node_image.start_dns(self._control)
+
+    def _stop_provisioner(self) -> None:
+        if self._provisioner:
+            provisioner, self._provisioner = self._provisioner, None
+            self.background.run(provisioner.close())
 
     def _find_apiserver(self) -> list[str]:
         """As pods can reach it: by its Service, or on its node."""

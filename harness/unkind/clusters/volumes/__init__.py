@@ -1,0 +1,1 @@
+"""Storage for ordinary claims: a default class, and the provisioner behind it."""
