@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from unkind.clusters.refusals import Patience
+from unkind.clusters.following import follow
 from unkind.clusters.simulated.node import SimulatedNode
-from unkind.kube.connection import Connection, Unreachable
+from unkind.kube.connection import Connection
 from unkind.kube.streaming import AsyncClient
-from unkind.model.errors import ApiError
-from unkind.model.objects import Object, revision_of
+from unkind.model.objects import Object
 from unkind.system.background import Tasks
 
 HOST_NODE = "unkind-host"
@@ -61,8 +60,8 @@ class Fleet:
             await self.revive(name)
 
     def _begin_following(self) -> None:
-        self._tasks.spawn(self._follow("/api/v1/nodes", self._node_changed))
-        self._tasks.spawn(self._follow("/api/v1/pods", self._pod_changed))
+        for path, changed in (("/api/v1/nodes", self._node_changed), ("/api/v1/pods", self._pod_changed)):
+            self._tasks.spawn(follow(self._client, "The simulated nodes'", path, changed))
 
     def _node_changed(self, obj: Object, exists: bool) -> None:
         if exists and (node := self._nodes.get(obj["metadata"]["name"])):
@@ -76,25 +75,3 @@ class Fleet:
                 node.update(pod)
             else:
                 node.forget(pod["metadata"]["uid"])
-
-    async def _follow(self, path: str, changed: Callable[[Object, bool], None]) -> None:
-        known: dict[str, Object] = {}
-        patience = Patience(self._client, f"The simulated nodes' watch of {path}")
-        while True:
-            try:
-                listing = await self._client.request("GET", path)
-                listed = {obj["metadata"]["uid"]: obj for obj in listing["items"] or []}
-                for uid in known.keys() - listed.keys():
-                    changed(known[uid], False)
-                known = listed
-                for obj in sorted(known.values(), key=lambda obj: obj["metadata"]["creationTimestamp"]):
-                    changed(obj, True)
-                async for action, obj in self._client.watch(path, revision_of(listing)):
-                    patience.forgive()
-                    if action == "DELETED":
-                        changed(known.pop(obj["metadata"]["uid"], obj), False)
-                    elif action != "BOOKMARK":
-                        known[obj["metadata"]["uid"]] = obj
-                        changed(obj, True)
-            except (ApiError, Unreachable) as error:
-                await patience.endure(error)

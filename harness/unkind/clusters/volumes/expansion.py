@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from unkind.clusters.simulated.lifecycle import timestamp
+from unkind.clusters.simulated.container import timestamp
 from unkind.clusters.volumes import claims
 from unkind.clusters.volumes.requests import VOLUMES, Requests, claim_path
 from unkind.model.objects import Object

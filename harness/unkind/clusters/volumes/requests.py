@@ -3,7 +3,7 @@
 import time
 
 from unkind.clusters.refusals import Patience, is_denial, is_outdated
-from unkind.clusters.simulated.lifecycle import timestamp
+from unkind.clusters.simulated.container import timestamp
 from unkind.clusters.volumes import claims, default_class
 from unkind.kube.connection import STRATEGIC_PATCH, Unreachable
 from unkind.kube.streaming import AsyncClient
