@@ -14,6 +14,7 @@ def test_dry_runs_use_up_no_fault(kube, operator, api):
         assert api.request("POST", f"{CONFIGMAPS}?dryRun=All", configmap("a")).status == 201
         assert api.request("DELETE", f"{CONFIGMAPS}/old", {"dryRun": ["All"]}).status == 200
         assert [api.create("a").status, api.request("DELETE", f"{CONFIGMAPS}/old").status] == [504, 504]
+    assert [request.committed for request in operator.requests(verb="delete", body="dryRun")] == [False]
     with operator.inject(faults.fail_request(path="dryRun")):
         assert api.request("POST", f"{CONFIGMAPS}?dryRun=All", configmap("b")).status == 500
 

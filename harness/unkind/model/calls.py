@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, unquote_plus
 from pydantic import Field, WithJsonSchema, model_validator
 
 from unkind.model.errors import UsageError, suggest
-from unkind.model.events import Request
+from unkind.model.events import Request, deletes_dry
 from unkind.model.objects import Object, Selector, labels_of, matches_fields
 from unkind.model.spec import Spec, read_by
 
@@ -136,15 +136,8 @@ class Call:
 
     @property
     def is_dry_run(self) -> bool:
-        """A deletion or an eviction says so in its body."""
-        options = self.content if isinstance(self.content, dict) else {}
-        if self.subresource == "eviction":
-            options = options.get("deleteOptions") or {}
-        elif not self.verb.startswith("delete"):
-            options = {}
-        return self.is_write and (
-            bool(self.query.get("dryRun")) or (isinstance(options, dict) and bool(options.get("dryRun")))
-        )
+        asks = bool(self.query.get("dryRun")) or deletes_dry(self.verb, self.subresource, lambda: self.content)
+        return self.is_write and asks
 
     @property
     def question(self) -> tuple[str, str, int]:

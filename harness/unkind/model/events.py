@@ -85,7 +85,17 @@ class Request(PayloadEvent):
 
     @property
     def committed(self) -> bool:
-        return self.is_write and 200 <= self.upstream_status < 300 and "dryRun=" not in self.path
+        if not (self.is_write and 200 <= self.upstream_status < 300) or "dryRun=" in self.path:
+            return False
+        return not deletes_dry(self.verb, self.subresource, lambda: self.body)
+
+
+def deletes_dry(verb: str, subresource: str, body: Callable[[], Any]) -> bool:
+    """A deletion or an eviction asks for a dry run in its body, which is read only for those."""
+    options = body() if verb.startswith("delete") or subresource == "eviction" else None
+    if subresource == "eviction" and isinstance(options, dict):
+        options = options.get("deleteOptions")
+    return isinstance(options, dict) and bool(options.get("dryRun"))
 
 
 @dataclass(slots=True, kw_only=True)

@@ -132,4 +132,4 @@ def _result(item: pytest.Item, report: pytest.TestReport) -> Outcome:
         return Outcome(verdict=Verdict.ERROR, message=report.longreprtext)
     if item.stash[_JOB].role != "plain":
         trial.mark_verdict(run, run.outcome.verdict)
-    return replace(run.outcome, message=run.journal.redactor.text(run.outcome.message))
+    return replace(run.outcome, message=run.journal.redactor.text(run.outcome.message), time=run.journal.now())
