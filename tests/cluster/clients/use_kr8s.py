@@ -24,7 +24,23 @@ async def main(namespace):
             await copy.delete()
         elif action == "DELETED":
             break
-    print(json.dumps({"listed": listed, "events": events}))
+
+    async def answer(method, url, **options):
+        where = {"version": "rbac.authorization.k8s.io/v1", "namespace": namespace, "url": url}
+        async with api.call_api(method, raise_for_status=False, **where, **options) as response:
+            return [response.status_code, response.headers.get_list("Warning"), response.json()]
+
+    role = json.dumps({"metadata": {"name": "a:b ü"}, "unknown": 1})
+    patch = json.dumps([{"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}])
+    answers = [
+        await answer("POST", "roles", content=role),
+        await answer("POST", "roles", content=role),
+        await answer("PATCH", "roles/a:b ü", content=patch, headers={"Content-Type": "application/json-patch+json"}),
+        await answer("GET", "roles", headers={"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}),
+        await answer("DELETE", "roles/none"),
+        await answer("GET", "roles", headers={"Impersonate-User": "stranger"}),
+    ]
+    print(json.dumps({"listed": listed, "events": events, "answers": answers}))
 
 
 asyncio.run(main(sys.argv[1]))

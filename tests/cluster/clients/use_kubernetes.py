@@ -28,4 +28,33 @@ for event in watch.Watch().stream(
     events.append([event["type"], event["raw_object"]["data"]])
     if event["type"] == "DELETED":
         break
-print(json.dumps({"listed": listed, "events": events}))
+
+
+def answer(call, *arguments, **options):
+    try:
+        response = call(*arguments, _preload_content=False, **options)
+    except client.ApiException as error:
+        return [error.status, json.loads(error.body)]
+    return [response.status, response.headers.get("Warning"), json.loads(response.data)]
+
+
+def patched(kind, body):
+    options = {"_content_type": f"application/{kind}", "field_manager": kind}
+    return answer(rbac.patch_namespaced_role, odd, namespace, body, **options)
+
+
+rbac, odd = client.RbacAuthorizationV1Api(), "a:b ü?"
+role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": odd}}
+answers = [
+    *(answer(rbac.create_namespaced_role, namespace, role) for _ in range(2)),
+    patched("merge-patch+json", {"metadata": {"labels": {"merge": "1"}}, "unknown": 1}),
+    patched("strategic-merge-patch+json", {"metadata": {"labels": {"strategic": "1"}}}),
+    patched("json-patch+json", [{"op": "remove", "path": "/metadata/labels/merge"}]),
+    patched("apply-patch+yaml", role | {"metadata": {"labels": {"applied": "1"}}}),
+    patched("merge-patch+json", {"metadata": {"labels": {"not valid": "1"}}}),
+    answer(rbac.read_namespaced_role, "none", namespace),
+    answer(rbac.get_api_resources),
+]
+rbac.api_client.set_default_header("Impersonate-User", "stranger")
+answers.append(answer(rbac.list_namespaced_role, namespace))
+print(json.dumps({"listed": listed, "events": events, "answers": answers}))
