@@ -44,6 +44,9 @@ def test_its_pod_tells_the_truth(lab, kube):
     kube.eventually("pods", ".status.containerStatuses[0].restartCount", equals=1, **OWN)
     kube.delete(f"pod/{pod['metadata']['name']}", namespace="system")
     kube.eventually(f"pod/{pod['metadata']['name']}", exists=False, namespace="system")
+    last = kube.changes(f"pod/{pod['metadata']['name']}", namespace="system")[-1].object["status"]
+    code = last["containerStatuses"][0]["state"]["terminated"]["exitCode"]
+    assert last["phase"] == ("Failed" if code else "Succeeded")
     operator.wait_for_ready()
     assert greeting_to(kube, "a")["by"] != pod["metadata"]["name"]
 
@@ -63,9 +66,8 @@ def test_its_pod_is_tended_as_by_a_kubelet(lab, kube):
     kube.eventually(pod, READY, equals="True", namespace="system")
     kube.delete(pod, namespace="system")
     kube.consistently(pod, ".status.phase", equals="Running", for_="500ms", namespace="system")
-    kube.delete(pod, namespace="system", grace_period=1)
-    kube.eventually(pod, exists=False, within="10s", namespace="system")
-    assert kube.changes(pod, namespace="system")[-1].object["status"]["phase"] in ("Succeeded", "Failed")
+    kube.delete(pod, namespace="system", grace_period=0)
+    kube.eventually(pod, exists=False, namespace="system")
 
 
 def test_a_fault_can_be_in_place_before_it_is_installed(lab, kube):

@@ -1,5 +1,6 @@
 """One set of cases for the simulated node and the real kubelet, which must give the same phases and reasons."""
 
+import contextlib
 import itertools
 from datetime import datetime
 
@@ -7,7 +8,7 @@ import pytest
 from objects import pod_spec
 from support import configmap
 
-from unkind import UsageError
+from unkind import ApiError, UsageError
 
 SERVE = ["sh", "-c", "trap 'exit 0' TERM; sleep 3600 & wait"]
 SOON = "60s"
@@ -58,6 +59,13 @@ def gone(kube, name="p"):
 
 def message(pod, kind):
     return next(c.get("message") for c in pod["status"]["conditions"] if c["type"] == kind)
+
+
+def told(kube, name, reason, text):
+    def is_there(events):
+        return (name, reason, text) in {(e["involvedObject"]["name"], e["reason"], e["message"]) for e in events}
+
+    kube.eventually("events", is_there, within=SOON)
 
 
 def pre_stop(name, hook, command=SERVE, **fields):
@@ -124,6 +132,7 @@ def test_a_deleted_pod_runs_until_its_containers_have_stopped(kube):
     start(kube, "trap", 30, containers=[container("main", slowly)])
     start(kube, "long-hook", 2, containers=[pre_stop("main", {"exec": {"command": ["sleep", "3600"]}})])
     start(kube, "long-trap", 2, containers=[container("main", sh("trap 'sleep 99; exit' TERM; sleep 3600 & wait"))])
+    start(kube, "hurried", 30, containers=[container("main", sh("trap 'sleep 3; exit 0' TERM; sleep 3600 & wait"))])
     done = ("Completed", 0)
     expected = {
         "hook": ("Succeeded", {"main": done, "quick": done, "sidecar": done}),
@@ -131,10 +140,14 @@ def test_a_deleted_pod_runs_until_its_containers_have_stopped(kube):
         "trap": ("Failed", {"main": ("Error", 3)}),
         "long-hook": ("Succeeded", {"main": done}),  # SIGTERM still comes before SIGKILL
         "long-trap": ("Failed", {"main": ("Error", 137)}),
+        "hurried": ("Succeeded", {"main": done}),  # a shorter grace period comes too late
     }
     before = {name: ready(kube, name)["status"] for name in expected}
     for name in expected:
         kube.delete(f"pod/{name}")
+    told(kube, "hurried", "Killing", "Stopping container main")
+    with contextlib.suppress(ApiError):  # on a slow machine it has gone
+        kube.delete("pod/hurried", grace_period=1)
     for name, (phase, ends) in expected.items():
         pod = gone(kube, name)
         assert (name, phases(kube, name), endings(pod)) == (name, ["Pending", "Running", phase], ends)
@@ -267,20 +280,14 @@ def test_a_missing_configmap_or_secret_holds_a_pod_back(kube):
     start(kube, "deleted", **mounting({"secret": {"secretName": "never"}}))
     ready(kube, "optional")
 
-    def warned(name, reason, text):
-        def is_there(events):
-            return (name, reason, text) in {(e["involvedObject"]["name"], e["reason"], e["message"]) for e in events}
-
-        kube.eventually("events", is_there, within=SOON)
-
     for name, (_, lack) in for_volumes.items():
-        warned(name, "FailedMount", f'MountVolume.SetUp failed for volume "v" : {lack}')
+        told(kube, name, "FailedMount", f'MountVolume.SetUp failed for volume "v" : {lack}')
         pod = kube.eventually(f"pod/{name}", f"{FIRST}.state.waiting.reason", equals="ContainerCreating", within=SOON)
         assert (pod["status"]["phase"], pod["status"].get("podIP")) == ("Pending", None)
         assert conditions(pod)["PodReadyToStartContainers"] == ("False", None)
         assert conditions(pod)["Initialized"] == ("True", None)
     for name, (_, lack) in for_variables.items():
-        warned(name, "Failed", f"Error: {lack}")
+        told(kube, name, "Failed", f"Error: {lack}")
         pod = kube.eventually(f"pod/{name}", f"{FIRST}.state.waiting.message", equals=lack, within=SOON)
         assert (pod["status"]["phase"], endings(pod)["main"]) == ("Pending", ("CreateContainerConfigError", None))
         assert pod["status"]["podIP"]

@@ -159,3 +159,20 @@ def test_unexpected_refusal_of_the_reset_is_an_error(next_lab, monkeypatch):
     monkeypatch.setattr(sweeper, "MERGE_PATCH", {"Content-Type": "text/plain"})
     with pytest.raises(HarnessError, match=r"reset of a used cluster failed: PATCH .*/stuck .* 415"), next_lab() as lab:
         lab.cluster().list("pods")
+
+
+def test_a_reset_does_not_wait_out_a_grace_period(next_lab):
+    with next_lab() as lab:
+        kube = lab.cluster()
+        first = kube.kubeconfig
+        for name, fields in {"deaf": {}, "sleepy": {"lifecycle": {"preStop": {"sleep": {"seconds": 600}}}}}.items():
+            spec = pod_spec(terminationGracePeriodSeconds=600)
+            spec["containers"][0] |= fields
+            kube.apply(thing("v1", "Pod", name, annotations={"unkind/stop-for": "forever"}) | {"spec": spec})
+        kube.eventually("pods", ".status.phase", equals="Running", within="60s")
+        for name in ("deaf", "sleepy"):
+            kube.delete(f"pod/{name}")
+        kube.eventually("events", lambda events: sum(event["reason"] == "Killing" for event in events) == 2)
+    with next_lab() as lab:
+        kube = lab.cluster()
+        assert (kube.kubeconfig, kube.list("pods")) == (first, [])

@@ -36,15 +36,14 @@ def test_the_test_decides_when_and_how_a_pod_ends(lab):
 
 
 def test_the_test_decides_how_long_a_pod_takes_to_stop(kube):
-    ends = {"released": ("Succeeded", 0), "hurried": ("Failed", 137), "crashed": ("Failed", 9)}
+    ends = {"released": ("Succeeded", 0), "crashed": ("Failed", 9)}
     for name in ends:
         kube.apply(pod(name, {"unkind/stop-for": "forever"}, terminationGracePeriodSeconds=600))
     kube.eventually("pods", ".status.phase", equals="Running")
     for name in ends:
         kube.delete(f"pod/{name}")
-    kube.consistently("pods", lambda pods: [p["status"]["phase"] for p in pods] == ["Running"] * 3, for_="700ms")
+    kube.consistently("pods", lambda pods: [p["status"]["phase"] for p in pods] == ["Running"] * 2, for_="700ms")
     kube.patch("pod/released", {"metadata": {"annotations": {"unkind/stop-for": "0s"}}})
-    kube.delete("pod/hurried", grace_period=1)
     kube.crash("pod/crashed", exit_code=9)
     kube.eventually("pods", count=0)
     for name, end in ends.items():

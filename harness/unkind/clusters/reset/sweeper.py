@@ -6,6 +6,7 @@ from collections.abc import Container
 
 from unkind.clusters.plane import ControlPlane
 from unkind.clusters.refusals import is_malformed
+from unkind.clusters.simulated.script import KILLED
 from unkind.kube.client import CRDS
 from unkind.kube.connection import MERGE_PATCH, METADATA_ONLY, encode
 from unkind.kube.discovery import Resource
@@ -19,7 +20,7 @@ Inventory = dict[Key, tuple[Resource, Object]]
 # These get in the way of the clean-up itself, so they go first.
 _GATEKEEPERS = ("admissionregistration.k8s.io", "apiregistration.k8s.io")
 API_SERVICES = "apiservices.apiregistration.k8s.io"
-_PATIENCE = 2  # with the apiserver's own finalizer of a CRD
+_PATIENCE = 2  # with the apiserver's own finalizer of a CRD, and with a pod that is stopping
 _LARGE = 50_000  # bytes
 _ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 
@@ -107,6 +108,21 @@ class Sweeper:
             if listing and not listing["items"]:
                 await self._request("PATCH", path, {"metadata": {"finalizers": None}}, MERGE_PATCH)
 
+    async def _cut_short(self, path: str, pod: Object) -> None:
+        """A kubelet keeps to the grace period with which it began to stop a pod, however long that is."""
+        uid, spec = pod["metadata"]["uid"], pod["spec"]
+        if time.monotonic() - self._deleted_at.setdefault(uid, time.monotonic()) < _PATIENCE:
+            return
+        self._deleted_at[uid] = time.monotonic()
+        for status in (*pod["status"].get("containerStatuses", []), *pod["status"].get("initContainerStatuses", [])):
+            if "running" in status["state"]:
+                await asyncio.to_thread(self._plane.crash_container, pod, status["name"], KILLED)
+        hooks = (
+            each.get("lifecycle", {}).get("preStop", {}) for each in spec["containers"] + spec.get("initContainers", [])
+        )
+        if any("sleep" in hook for hook in hooks):  # the kubelet itself sleeps, with or without the container
+            await self._request("DELETE", path, {"gracePeriodSeconds": 0}, None)
+
     async def _list(self, resource: Resource, whole: bool) -> list[Object]:
         headers = None if whole or resource.name in ("pods", "nodes") else METADATA_ONLY
         return (await self._request("GET", resource.path(), None, headers)).get("items") or []
@@ -123,6 +139,8 @@ class Sweeper:
             await self._shrink(path, self.crds[metadata["name"]])
         if "deletionTimestamp" not in metadata or metadata.get("deletionGracePeriodSeconds", 0) > grace:
             await self._request("DELETE", path, {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}, None)
+        elif resource.name == "pods" and grace:
+            await self._cut_short(path, obj)
         elif resource.name == CRDS:
             await self._finish_off(path, metadata["name"])
         elif resource.name == "namespaces" and metadata["name"] not in occupied:

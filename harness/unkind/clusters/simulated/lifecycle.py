@@ -7,7 +7,7 @@ from unkind.clusters.simulated import conditions, needs
 from unkind.clusters.simulated.conditions import Doubt
 from unkind.clusters.simulated.container import Container, End, timestamp
 from unkind.clusters.simulated.script import KILLED
-from unkind.clusters.simulated.stopping import endings
+from unkind.clusters.simulated.stopping import Grace, endings
 from unkind.model.objects import Object
 
 TERMINAL = ("Succeeded", "Failed")
@@ -23,7 +23,7 @@ class Lifecycle:
         self._apps = self._containers[len(self._inits) :]
         self._transitions: dict[str, tuple[bool, float]] = {}
         self._mount_failure: str | None = None
-        self._stopping_since: float | None = None
+        self._grace: Grace | None = None
         self._has_sandbox = self._is_initialized = self.is_over = False
         self._has_news = True  # that must be reported before anything else happens
 
@@ -40,6 +40,10 @@ class Lifecycle:
         """The reason and the message of an event, for each thing that holds the pod back."""
         mounts = {("FailedMount", self._mount_failure)} if self._mount_failure else set()
         return mounts | {("Failed", f"Error: {c.config_error}") for c in self._containers if c.config_error}
+
+    @property
+    def stopping(self) -> list[str]:
+        return [container.name for container in self._containers if self._grace and container.is_running]
 
     @property
     def _is_deleted(self) -> bool:
@@ -60,7 +64,7 @@ class Lifecycle:
 
     def wants_to_start(self, now: float) -> bool:
         """If so, `advance` looks at the pod's ConfigMaps and Secrets."""
-        is_idle = self._has_news or self._stopping_since is not None
+        is_idle = self._has_news or self._grace is not None
         return not is_idle and any(container.wants_to_start(now) for container in self._containers)
 
     def advance(self, now: float, found: needs.Found) -> float:
@@ -69,16 +73,16 @@ class Lifecycle:
             return math.inf
         if self._has_news:
             return now
-        if self._stopping_since is None:
+        if self._grace is None:
             if not (self._is_deleted or self._is_declared_over):
                 self._run(now, found)
                 if not self._has_run_its_course:
                     return min(container.due(self.pod) for container in self._containers)
-            self._stopping_since, self._mount_failure = now, None
-        return self._stop(now, self._stopping_since)
+            self._grace, self._mount_failure = Grace.of(self.pod, now), None
+        return self._stop(now, self._grace)
 
     def crash(self, container: Container, code: int, now: float) -> None:
-        if self._stopping_since is None:
+        if self._grace is None:
             container.end(End(now, code), pause=_REACTION)
             self._has_news = True
         else:
@@ -127,10 +131,10 @@ class Lifecycle:
             if not self._is_initialized and not _lets_the_next_start(container):
                 break
 
-    def _stop(self, now: float, begun: float) -> float:
+    def _stop(self, now: float, grace: Grace) -> float:
         """As with a kubelet, no container's end shows before the last one's."""
-        ends = endings(self.pod, self._containers, begun)
-        due = max([begun + _REACTION * self._is_deleted, *(end.moment for _, end in ends)])
+        ends = endings(self.pod, self._containers, grace)
+        due = max([grace.begun + _REACTION * self._is_deleted, *(end.moment for _, end in ends)])
         if due > now:
             return due
         for container, end in ends:

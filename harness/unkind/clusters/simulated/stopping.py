@@ -1,5 +1,7 @@
 """When and how the containers of a pod end, once a kubelet has begun to stop them. Free of I/O."""
 
+from dataclasses import dataclass
+
 from unkind.clusters.simulated.container import Container, End
 from unkind.clusters.simulated.script import KILLED, pre_stop_seconds
 from unkind.model.objects import Object
@@ -8,10 +10,22 @@ _SHORTEST_GRACE = 1
 SHORTEST_WARNING = 2  # between SIGTERM and SIGKILL, however little of the grace period is left
 
 
-def endings(pod: Object, containers: list[Container], begun: float) -> list[tuple[Container, End]]:
+@dataclass(frozen=True)
+class Grace:
+    """Fixed when the stop begins. A second deletion shortens it in the API, but a kubelet does not look again."""
+
+    begun: float
+    deadline: float
+
+    @classmethod
+    def of(cls, pod: Object, now: float) -> "Grace":
+        length = pod["metadata"].get("deletionGracePeriodSeconds", pod["spec"]["terminationGracePeriodSeconds"])
+        return cls(now, now + max(_SHORTEST_GRACE, length))
+
+
+def endings(pod: Object, containers: list[Container], grace: Grace) -> list[tuple[Container, End]]:
     """Of those that are running. Sidecars go last, in the reverse of their order."""
-    grace = pod["metadata"].get("deletionGracePeriodSeconds", pod["spec"]["terminationGracePeriodSeconds"])
-    deadline = begun + max(_SHORTEST_GRACE, grace)
+    begun, deadline = grace.begun, grace.deadline
 
     def end(container: Container, turn: float) -> End:
         known = container.behaviour(pod)

@@ -27,7 +27,7 @@ class Worker:
         self._namespace = f"/api/v1/namespaces/{pod['metadata']['namespace']}"
         self._path = f"{self._namespace}/pods/{pod['metadata']['name']}"
         self._reported: Object | None = None
-        self._warned: set[tuple[str, str]] = set()
+        self._told: set[tuple[str, str, str]] = set()
         self._drift = Drift()
         self._retry = 0.0
 
@@ -66,9 +66,11 @@ class Worker:
                 self._reported = None
                 return None
         warnings = lifecycle.warnings
-        for warning in sorted(warnings - self._warned):
-            await self._warn(*warning)
-        self._warned = warnings
+        events = {("Warning", *warning) for warning in warnings}
+        events |= {("Normal", "Killing", f"Stopping container {name}") for name in lifecycle.stopping}
+        for event in sorted(events - self._told):
+            await self._tell(*event)
+        self._told = events
         self._retry = min(2 * self._retry or _FIRST_RETRY, _LONGEST_RETRY) if warnings else 0
         return min(due, self._drift.due, now + self._retry if warnings else math.inf)
 
@@ -81,7 +83,7 @@ class Worker:
         }
 
     async def _reject(self, reason: str, message: str) -> None:
-        await self._warn(reason, message)
+        await self._tell("Warning", reason, message)
         status = {
             "phase": "Failed",
             "reason": reason,
@@ -94,7 +96,7 @@ class Worker:
     async def _report(self, status: Object) -> bool:
         return await self._line.write("PATCH", f"{self._path}/status", as_patch(self.pod, status), STRATEGIC_PATCH)
 
-    async def _warn(self, reason: str, message: str) -> None:
+    async def _tell(self, kind: str, reason: str, message: str) -> None:
         metadata, now = self.pod["metadata"], timestamp(time.time())
         event = {
             "metadata": {"generateName": f"{metadata['name'][:200]}."},
@@ -104,7 +106,7 @@ class Worker:
                 **{key: metadata[key] for key in ("namespace", "name", "uid")},
             },
             "source": {"component": "kubelet", "host": self._line.node},
-            "type": "Warning",
+            "type": kind,
             "reason": reason,
             "message": message,
             "count": 1,

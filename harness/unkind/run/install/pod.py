@@ -165,12 +165,11 @@ class PodWorker:
 
     def _sleep_before_stop(self) -> float:
         """Returns what is left of the grace period."""
-        begun = time.monotonic()
-        while True:
-            grace, slept = self.pod["metadata"].get("deletionGracePeriodSeconds") or 0, time.monotonic() - begun
-            if slept >= min(self._pre_stop, grace) or self._is_gone or self._run.is_closing or not self._is_running:
-                return max(grace - slept, SHORTEST_WARNING) if grace else 0
+        grace, begun = self.pod["metadata"].get("deletionGracePeriodSeconds") or 0, time.monotonic()
+        awake_at = begun + min(self._pre_stop, grace)
+        while time.monotonic() < awake_at and self._is_running and not (self._is_gone or self._run.is_closing):
             time.sleep(_PERIOD)
+        return max(begun + grace - time.monotonic(), SHORTEST_WARNING) if grace else 0
 
     def _give_address(self) -> None:
         """Before its environment is worked out. Nothing outside the pod ever dials it."""
