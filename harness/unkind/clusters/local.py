@@ -1,6 +1,7 @@
 """The local back end: the real control plane as processes on this machine, with simulated nodes."""
 
 import asyncio
+import contextlib
 import shutil
 import signal
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from unkind.clusters import egress
+from unkind.clusters import egress, elections, flags
 from unkind.clusters.collector import OwnerWatch
 from unkind.clusters.plane import (
     APISERVER,
@@ -16,6 +17,7 @@ from unkind.clusters.plane import (
     CONTROLLER_MANAGER,
     ETCD,
     NODE,
+    SCHEDULER,
     START_TIMEOUT,
     ClusterSpec,
     ControlPlane,
@@ -25,8 +27,8 @@ from unkind.clusters.simulated.fleet import Fleet
 from unkind.clusters.simulated.node import SimulatedNode
 from unkind.clusters.volumes import default_class
 from unkind.clusters.volumes.provisioner import Provisioner
-from unkind.kube.connection import write_kubeconfig
-from unkind.model.errors import HarnessError
+from unkind.kube.connection import Unreachable, write_kubeconfig
+from unkind.model.errors import ApiError, HarnessError
 from unkind.model.events import Change
 from unkind.model.objects import Object
 from unkind.system.background import Background, poll
@@ -58,8 +60,19 @@ class LocalPlane(ControlPlane):
         self._log_offsets: dict[str, int] = {}
         self._fleet: Fleet | None = None
         self._provisioner: Provisioner | None = None
+        self._launch_offsets: dict[str, int] = {}
+        self._deposed: set[str] = set()
 
     def boot(self) -> None:
+        try:
+            self._boot()
+        except HarnessError:
+            dead = [part for part, process in self._processes.items() if process.exit_code is not None]
+            if dead and dead[0] in self.spec.flags:
+                raise flags.rejection(dead[0], self._printed(dead[0])) from None
+            raise
+
+    def _boot(self) -> None:
         require_room(self.folder, _ROOM_NEEDED, "TMPDIR")
         self._commands = {part: self._command(part) for part in (ETCD, APISERVER, *CLIENT_COMPONENTS)}
         self._write_credentials()
@@ -74,6 +87,10 @@ class LocalPlane(ControlPlane):
             self._launch(component)
         self.discover()
         aged = default_class.create(self.client)
+        if SCHEDULER in self.spec.flags:  # nothing else would show that it has accepted them
+            poll(self._scheduler_runs, START_TIMEOUT, lambda: f"{SCHEDULER} did not start.")
+        for component in CLIENT_COMPONENTS:
+            elections.await_leader(self, component)
         self._baseline.take()
         default_class.let_age(aged)
 
@@ -82,7 +99,7 @@ class LocalPlane(ControlPlane):
 
     def begin_run(self, spec: ClusterSpec, on_failure: Callable[[BaseException], None]) -> None:
         self._owners, self._on_failure = OwnerWatch(), on_failure
-        self._fleet = Fleet(self.connection, self.version, on_failure)
+        self._fleet = Fleet(self.connection, self.version, on_failure, spec.heartbeat)
         self.node_names = self.background.run(self._fleet.start(spec.nodes, spec.capacity))
         self._provisioner = Provisioner(self.connection, on_failure)
         self.background.run(self._provisioner.start())
@@ -106,8 +123,15 @@ class LocalPlane(ControlPlane):
 
     def reset(self) -> str | None:
         self._log_offsets = {part: self._log(part).stat().st_size for part in self._commands}
-        for component in CLIENT_COMPONENTS:
+        while self._deposed:  # its successor may still be waiting for the Lease
+            self.kill(self._deposed.pop())
+        for component in [each for each in CLIENT_COMPONENTS if each not in self._processes]:
+            try:
+                elections.vacate(self, component)
+            except ApiError as error:  # from a webhook or policy that the run has left
+                return str(error)
             self.revive(component)
+            elections.await_leader(self, component)
         return self._baseline.restore()
 
     def kill(self, part: str) -> None:
@@ -144,8 +168,13 @@ class LocalPlane(ControlPlane):
         self._egress.check()
         with self._lock:
             for part, process in sorted(self._processes.items(), key=lambda item: item[0] != ETCD):
-                if process.exit_code is not None:
+                if process.exit_code is None:
+                    continue
+                if part not in elections.elected(self) or "leaderelection lost" not in self._printed(part).lower():
                     raise HarnessError(f"{part} died with exit code {process.exit_code}:\n{log_tail(self._log(part))}")
+                self._deposed.add(part)  # it is meant to exit then, and a kubelet would start it again
+                self.kill(part)
+                self._launch(part)
 
     def save_logs(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -174,6 +203,8 @@ class LocalPlane(ControlPlane):
                 if CONTROLLER_MANAGER in self._processes:  # otherwise the test has taken it over
                     self.check()  # a restart must not hide a death
                     self.kill(CONTROLLER_MANAGER)
+                    with contextlib.suppress(Unreachable):  # under a fault, the Lease has to run out
+                        elections.vacate(self, CONTROLLER_MANAGER)
                     self._launch(CONTROLLER_MANAGER)
         except Exception as error:  # nobody awaits this thread
             on_failure(error)
@@ -182,11 +213,20 @@ class LocalPlane(ControlPlane):
         self.check()
         return (self.folder / _ETCD_SOCKET).exists()
 
+    def _scheduler_runs(self) -> bool:
+        self.check()
+        return "Starting Kubernetes Scheduler" in self._printed(SCHEDULER)
+
+    def _printed(self, part: str) -> str:
+        """Since its last launch."""
+        return self._log(part).read_bytes()[self._launch_offsets[part] :].decode(errors="replace")
+
     def _log(self, part: str) -> Path:
         return self.folder / f"{part}.log"
 
     def _launch(self, part: str) -> None:
         with self._log(part).open("ab") as log:
+            self._launch_offsets[part] = log.tell()
             self._processes[part] = Process(self._commands[part], output=log, env=_ENVIRONMENT, cwd=self.folder)
         if part == ETCD:
             threading.Thread(target=self._follow, args=[self._processes[ETCD]], name="unkind-etcd", daemon=True).start()
@@ -228,7 +268,7 @@ class LocalPlane(ControlPlane):
                 "--unsafe-no-fsync",
                 "--log-level=warn",
             ]
-        return [
+        command = [
             program,
             f"--etcd-servers=unix://{_ETCD_SOCKET}",
             f"--bind-address={LOOPBACK}",
@@ -255,5 +295,5 @@ class LocalPlane(ControlPlane):
             f"--proxy-client-cert-file={_FRONT_PROXY}.crt",
             f"--proxy-client-key-file={_FRONT_PROXY}.key",
             "--allow-privileged=true",
-            *self.spec.gate_flags,
         ]
+        return self.spec.with_flags(APISERVER, command)

@@ -22,6 +22,9 @@ CONTROLLER_MANAGER, SCHEDULER = "kube-controller-manager", "kube-scheduler"
 CLIENT_COMPONENTS = (CONTROLLER_MANAGER, SCHEDULER)
 NODE = "node/"
 START_TIMEOUT = 120
+USUAL_HEARTBEAT = 10
+FIRST_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+Flags = dict[str, dict[str, str]]  # for each component, the values by name
 _MOST_NODES, _MOST_KIND_NODES = 1000, 20
 
 
@@ -50,15 +53,24 @@ class ClusterSpec:
     feature_gates: tuple[tuple[str, bool], ...] = ()
     capacity: dict[str, str] = field(default_factory=dict)
     kind_config: Path | None = None
+    flags: Flags = field(default_factory=dict)
+    flag_files: str = ""  # a digest of the files that the flags name
+    heartbeat: float = USUAL_HEARTBEAT
+    has_node_timeout: bool = False
 
     def __post_init__(self) -> None:
         if self.backend != "existing" and not (self.backend == "kind" and self.kind_config):  # these have their own
             check_nodes(self.nodes, self.backend)
 
-    @property
-    def gate_flags(self) -> list[str]:
+    def with_flags(self, component: str, command: list[str]) -> list[str]:
+        """The test's flags take the place of ours of the same name. The programs add up their --feature-gates."""
+        own = self.flags.get(component, {})
         gates = ",".join(f"{gate}={str(enabled).lower()}" for gate, enabled in self.feature_gates)
-        return [f"--feature-gates={gates}"] if gates else []
+        return [
+            *(word for word in command if word.removeprefix("--").partition("=")[0] not in own),
+            *[f"--feature-gates={gates}"] * bool(gates),
+            *(f"--{name}={value}" for name, value in own.items()),
+        ]
 
 
 class ControlPlane(ABC):
@@ -147,7 +159,6 @@ class ControlPlane(ABC):
             "--secure-port=0",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
-            *self.spec.gate_flags,
         ]
         if component == CONTROLLER_MANAGER:
             command += [
@@ -155,7 +166,7 @@ class ControlPlane(ABC):
                 f"--service-account-private-key-file={self.folder / 'sa.key'}",
                 f"--flex-volume-plugin-dir={self.folder / 'plugins'}",
             ]
-        return command
+        return self.spec.with_flags(component, command)
 
     def connect(self) -> None:
         self.connection = Connection(self.kubeconfig, self.folder)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from unkind.checks.functions import always_true
 from unkind.checks.limits import excess_requests, verify_limit
+from unkind.clusters.flags import digest_of_files, read_flags
+from unkind.clusters.node_loss import heartbeat_for, with_node_timeout
 from unkind.clusters.plane import ClusterSpec
 from unkind.kube.manifests import Source
 from unkind.kube.sources import Values
@@ -54,11 +56,15 @@ class Lab:
         capacity: Mapping[str, str | int] | None = None,
         real_kubelet: bool = False,
         kind_config: str | os.PathLike[str] | None = None,
+        flags: Mapping[str, Sequence[str]] | None = None,
+        node_timeout: Duration | None = None,
     ) -> Cluster:
         """A clean cluster. It starts in the background, beside any others, and its first use waits for it.
 
         `capacity` replaces what each node offers of a resource, and so needs simulated nodes. With `real_kubelet`,
         the test is skipped where nodes are simulated. `kind_config` is your own file for the kind back end.
+        `flags` has a list for kube-apiserver, kube-controller-manager or kube-scheduler. With `node_timeout`, such as
+        "10s", a lost node's pods are evicted in that time.
         """
         name = _new_name("cluster", name, "main", self._run.clusters)
         if type(nodes) is not int or nodes < 0:
@@ -68,16 +74,26 @@ class Lab:
         shared, version = self._run.shared, kubernetes_version(kubernetes or self.kubernetes)
         if shared.settings.backend == "existing" and (kubernetes or feature_gates):
             raise UsageError("unkind cannot choose the version or gates of an existing cluster. Use local or kind.")
+        if shared.settings.backend == "existing" and (flags or node_timeout is not None):
+            raise UsageError("unkind cannot set the flags or node timeout of an existing cluster. Use local or kind.")
+        backend = shared.backends.for_cluster(version, simulated=bool(capacity), real=real_kubelet)
+        all_flags = with_node_timeout(read_flags({} if flags is None else flags, Path(), backend), node_timeout)
         spec = ClusterSpec(
-            backend=shared.backends.for_cluster(version, simulated=bool(capacity), real=real_kubelet),
+            backend=backend,
             kubernetes=version,
             kind_config=existing_file(kind_config) if kind_config else shared.settings.kind_config,
             nodes=nodes,
             feature_gates=tuple(sorted((feature_gates or {}).items())),
             capacity={resource: str(amount) for resource, amount in (capacity or {}).items()},
+            flags=all_flags,
+            flag_files=digest_of_files(all_flags),
+            heartbeat=heartbeat_for(all_flags, nodes),
+            has_node_timeout=node_timeout is not None,
         )
         # Only a boot can tell whether these arguments are good.
-        cluster = self._run.add_cluster(name, spec, await_boot=bool(kubernetes or feature_gates or kind_config))
+        cluster = self._run.add_cluster(
+            name, spec, await_boot=bool(kubernetes or feature_gates or kind_config or flags)
+        )
         if kubernetes and not f"{cluster.version}.".startswith(f"{kubernetes.strip().removeprefix('v')}."):
             raise UsageError(
                 f"The test asks for Kubernetes {kubernetes}, but {cluster.version} runs. "

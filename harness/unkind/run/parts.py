@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from unkind.clusters.existing import cannot_undo
+from unkind.clusters.node_loss import evict_from_all
 from unkind.clusters.plane import APISERVER, CLIENT_COMPONENTS, ETCD, NODE
 from unkind.faults.target import Sort, Target
 from unkind.model.errors import UsageError, suggest
@@ -83,6 +84,7 @@ class _Part:
             self._cluster.drain()  # so that few revisions need replaying afterwards
             self._cluster.recorder.outages += 1
         self._cluster.struck.append(self._name)
+        self._mind_the_last_node()
 
     def _come_back(self) -> None:
         if self._is_vital:
@@ -90,3 +92,10 @@ class _Part:
                 self._plane.await_ready()
             self._cluster.recorder.outages -= 1
         self._cluster.struck.remove(self._name)
+        self._mind_the_last_node()
+
+    def _mind_the_last_node(self) -> None:
+        cluster, plane = self._cluster, self._plane
+        are_all_lost = all(NODE + node in cluster.struck for node in plane.node_names)
+        if plane.spec.has_node_timeout and are_all_lost and not cluster.recorder.outages:
+            evict_from_all(plane)

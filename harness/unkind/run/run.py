@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from unkind.checks.audit import doubts, idle_controllers
+from unkind.clusters import elections
 from unkind.clusters.plane import ClusterSpec
 from unkind.model.calls import RecordedMatch
 from unkind.model.errors import HarnessError, Inconclusive, UnkindError, Violation
@@ -57,8 +58,10 @@ class Run(RunContext):
             controller = self.controllers[name] = ManagedController(self, cluster, name, runner)
             cluster.taken_over[component], self.expected_to_work[name] = name, [name]
             plane.kill(component)
+            elections.vacate(plane, component)
             controller.supervisor.start()
             controller.way.requests.wait_for(RecordedMatch(verb=("watch",), resource="pods"), 60, None)
+            elections.await_leader(plane, component)
         return self.controllers[cluster.taken_over[component]]
 
     def settle(self, quiet: float, timeout: float) -> None:

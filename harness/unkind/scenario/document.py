@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from unkind.clusters.flags import read_flags
+from unkind.clusters.node_loss import heartbeat_for, with_node_timeout
 from unkind.clusters.plane import CLIENT_COMPONENTS, check_nodes
 from unkind.faults.target import Sort
 from unkind.lab.lab import NAME
@@ -33,6 +35,12 @@ class ClusterKeys(Keys):
     capacity: dict[str, Scalar] | None = None
     real_kubelet: bool = False
     kind_config: Text | None = None
+    flags: dict[str, list[Text]] = Field(
+        default={}, description="For kube-apiserver, kube-controller-manager or kube-scheduler."
+    )
+    node_timeout: Seconds | None = Field(
+        default=None, description="In how long a lost node's pods are evicted; 10s or more."
+    )
 
     def verify(self, folder: Path) -> None:
         at("nodes", check_nodes, self.nodes)
@@ -42,6 +50,8 @@ class ClusterKeys(Keys):
             at("kindConfig", existing_file, folder / self.kind_config)
         for amount in (self.capacity or {}).values():
             at("capacity", quantity, amount)
+        flags = at("nodeTimeout", with_node_timeout, at("flags", read_flags, self.flags, folder), self.node_timeout)
+        at("flags" if self.node_timeout is None else "nodeTimeout", heartbeat_for, flags, self.nodes)
 
 
 class WebhookKeys(Keys):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from unkind.clusters.flags import as_words, read_flags
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
 from unkind.lab.injection import Injection
@@ -31,7 +32,8 @@ class Handles:
         self._install(document, outline)
         for name, keys in document.clusters.items():
             kind_config = keys.kind_config and outline.folder / keys.kind_config
-            self.lab.cluster(name, **keys.model_dump(exclude={"kind_config"}), kind_config=kind_config)
+            located: Object = {"kind_config": kind_config, "flags": as_words(read_flags(keys.flags, outline.folder))}
+            self.lab.cluster(name, **keys.model_dump() | located)
         for name, declared in document.controllers.items():
             self._declare(name, declared, outline.folder)
         for cluster, component in outline.components:

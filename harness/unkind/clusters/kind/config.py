@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from unkind.clusters.kind.flags import add_flags
 from unkind.clusters.plane import ClusterSpec
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object
@@ -23,6 +24,8 @@ def cluster_config(spec: ClusterSpec) -> Object:
     elif sum(node.get("role", "control-plane") == "control-plane" for node in config.get("nodes") or []) > 1:
         raise UsageError(f"{path} has several control-plane nodes, and faults need just one. Remove the others.")
     config["featureGates"] = {**(config.get("featureGates") or {}), **dict(spec.feature_gates)}
+    if spec.flags:
+        add_flags(config, spec)
     return config
 
 

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from unkind.clusters import elections
 from unkind.clusters.kind import images, node_image, ownership, readiness
 from unkind.clusters.kind.config import cluster_config
 from unkind.clusters.kind.engine import PROVIDER, Engine, LocalImage
+from unkind.clusters.kind.flags import boot_watching
 from unkind.clusters.kind.nat import Nat
 from unkind.clusters.kind.node import NodeContainer
 from unkind.clusters.plane import CLIENT_COMPONENTS, NODE, START_TIMEOUT, ClusterSpec, ControlPlane
@@ -20,7 +22,7 @@ from unkind.clusters.volumes import default_class
 from unkind.clusters.volumes.folders import Folders
 from unkind.clusters.volumes.provisioner import Provisioner
 from unkind.kube.connection import MERGE_PATCH
-from unkind.model.errors import HarnessError, UsageError
+from unkind.model.errors import ApiError, HarnessError, UsageError
 from unkind.model.events import Change
 from unkind.model.objects import Object
 from unkind.system.background import Background, poll
@@ -48,6 +50,12 @@ class KindPlane(ControlPlane):
         self._provisioner: Provisioner | None = None
 
     def boot(self) -> None:
+        if self.spec.flags:
+            boot_watching(self._boot, self._control, self.spec.flags)
+        else:
+            self._boot()
+
+    def _boot(self) -> None:
         self._create()
         self.node_names = ownership.containers_of(self._engine, self._claim.name)
         self.nat = {name: Nat(self.node(name)) for name in self.node_names}
@@ -92,7 +100,13 @@ class KindPlane(ControlPlane):
     def reset(self) -> str | None:
         returning = sorted(self._parked)
         for component in returning:
+            try:
+                elections.vacate(self, component)
+            except ApiError as error:  # from a webhook or policy that the run has left
+                return str(error)
             self.revive(component)
+        for component in returning:
+            elections.await_leader(self, component)
         if difference := self._baseline.restore():
             return difference
         self._folders.clear()

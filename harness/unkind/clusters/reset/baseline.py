@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 
-from unkind.clusters.plane import START_TIMEOUT, ControlPlane, ResetRefused
+from unkind.clusters.plane import FIRST_NAMESPACES, START_TIMEOUT, ControlPlane, ResetRefused
 from unkind.clusters.refusals import is_malformed
 from unkind.clusters.reset import marks
 from unkind.clusters.reset.caches import Caches
@@ -18,7 +18,6 @@ from unkind.system.background import poll
 
 _TIMEOUT = 30
 _CATCH_UP = 2  # for what the cluster derives from the deleted objects: aggregated roles and discovery
-_FIRST_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
 
 
 class Baseline:
@@ -144,7 +143,7 @@ def _is_furnished(plane: ControlPlane) -> bool:
             plane.connection.request("GET", f"/api/v1/{plural}", query=query, headers=METADATA_ONLY)["items"] or []
         )
 
-    if min(count("serviceaccounts", "default"), count("configmaps", "kube-root-ca.crt")) < len(_FIRST_NAMESPACES):
+    if min(count("serviceaccounts", "default"), count("configmaps", "kube-root-ca.crt")) < len(FIRST_NAMESPACES):
         return False
     return bool(plane.client.find("/api/v1/namespaces/default/services/kubernetes")) and _are_roles_aggregated(plane)
 

@@ -14,15 +14,17 @@ PROGRAM = "unkind/program"  # the annotation of a pod that belongs to an install
 
 
 class Fleet:
-    def __init__(self, connection: Connection, version: str, on_failure: Callable[[BaseException], None]) -> None:
-        self._connection, self._version = connection, version
+    def __init__(
+        self, connection: Connection, version: str, on_failure: Callable[[BaseException], None], heartbeat: float
+    ) -> None:
+        self._connection, self._version, self._heartbeat = connection, version, heartbeat
         self._tasks = Tasks(on_failure)
         self._nodes: dict[str, SimulatedNode] = {}
 
     async def start(self, count: int, capacity: dict[str, str]) -> list[str]:
         self._client = AsyncClient(self._connection)
         for number in range(1, count + 1):
-            node = SimulatedNode(number, self._client, self._tasks)
+            node = SimulatedNode(number, self._client, self._tasks, self._heartbeat)
             self._nodes[node.name] = node
             await node.register(self._version, capacity)
         if self._nodes:
@@ -32,7 +34,7 @@ class Fleet:
     async def start_host(self, address: str | None) -> SimulatedNode:
         """One node for the pods that programs on this machine stand for. It leaves those to whoever runs them."""
         self._client = AsyncClient(self._connection)
-        node = SimulatedNode(255, self._client, self._tasks, HOST_NODE)
+        node = SimulatedNode(255, self._client, self._tasks, self._heartbeat, HOST_NODE)
         node.address = address or node.address
         self._nodes[node.name] = node
         await node.register(self._version, {}, [{"key": "unkind/host", "effect": "NoSchedule"}])

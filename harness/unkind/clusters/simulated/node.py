@@ -18,13 +18,13 @@ from unkind.system.background import Tasks
 
 CAPACITY = {"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "100Gi"}
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
-_LEASE_RENEWAL = 10
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
 _POD_NETWORK = ipaddress.ip_address("10.244.0.0")
 
 
 class SimulatedNode:
-    def __init__(self, number: int, client: AsyncClient, tasks: Tasks, name: str = "") -> None:
+    def __init__(self, number: int, client: AsyncClient, tasks: Tasks, heartbeat: float, name: str = "") -> None:
+        self._heartbeat = heartbeat
         self.name = name or f"node-{number}"
         self._client, self._tasks = client, tasks
         self._path = f"/api/v1/nodes/{self.name}"
@@ -120,7 +120,7 @@ class SimulatedNode:
             await self.line.write("PATCH", path, {**lease, "spec": spec}, _APPLY)
             if any(c.get("reason") == "NodeStatusUnknown" for c in self.obj["status"].get("conditions", [])):
                 await self._report_health()  # it was given up during a long outage
-            await asyncio.sleep(_LEASE_RENEWAL)
+            await asyncio.sleep(self._heartbeat)
 
 
 def _healthy_conditions() -> list[Object]:
