@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from apiclient import CONFIGMAPS
 from shipped import COMMAND, RBAC, manifests, obj
-from support import HandClient, configmap
+from support import HandClient, configmap, script
 
 from unkind import UsageError, faults
 from unkind.runners.container import tokens
@@ -178,3 +178,21 @@ def test_a_controller_that_is_locked_out_from_the_start(judged, awaits_work, ver
 
     outcome = judged(test)
     assert outcome.verdict == verdict and words in outcome.message, outcome.message
+
+
+@pytest.mark.parametrize(
+    ("restarts", "has_a_check", "verdict"),
+    [(True, False, "pass"), (True, True, "inconclusive"), (False, False, "inconclusive")],
+)
+def test_logging_in_again_proves_that_and_no_more(judged, restarts, has_a_check, verdict):
+    def test(lab):
+        kube = lab.cluster()
+        operator = lab.controller(script("api.request('GET', '/api'); time.sleep(600)"), kube)
+        if has_a_check:
+            kube.always("no-jobs", "jobs", count=0)
+        if restarts:
+            operator.restart()
+        operator.wait_for_request(check="logs-in")
+
+    outcome = judged(test)
+    assert outcome.verdict == verdict, outcome.message

@@ -1,5 +1,6 @@
 """One controller's recorded requests to one cluster: finding them, and waiting for them."""
 
+from unkind.checks.logins import login
 from unkind.checks.requests import selects
 from unkind.model.calls import Call, RecordedMatch
 from unkind.model.events import CheckEvent, ProcessEvent, Recording, Request
@@ -45,6 +46,8 @@ class RequestLog:
             self._run.judge.time_out(name, f"{expected} within {format_seconds(timeout)}", "; ".join(latest))
         elif check:
             self._run.judge.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
+        if step := login(history, request, name):
+            self._run.journal.add(step)
         return request
 
     def _is_known(self, spelling: str) -> bool:

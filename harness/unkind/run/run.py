@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from unkind.checks.audit import doubts, idle_controllers
+from unkind.checks.logins import tested_by_login
 from unkind.clusters import elections
 from unkind.clusters.plane import ClusterSpec
 from unkind.model.calls import RecordedMatch
@@ -153,7 +154,9 @@ class Run(RunContext):
         checks = [check for check in self.history.of(CheckEvent) if check.verdict != Verdict.PASS]
         findings += [(Verdict(check.verdict), check.message) for check in checks if not check.expected]
         if ran_to_the_end:  # otherwise it is no wonder that a fault did not fire
-            idle = idle_controllers(self.history, self.expected_to_work)
+            tested = tested_by_login(self.history)
+            expected = {name: each for name, each in self.expected_to_work.items() if tested.isdisjoint(each)}
+            idle = idle_controllers(self.history, expected)
             findings += [(Verdict.INCONCLUSIVE, doubt) for doubt in (*idle, *doubts(self.history))]
         return findings
 
