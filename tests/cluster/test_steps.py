@@ -125,3 +125,17 @@ def test_process_fault_before_a_test_fires_and_heals(lab, fault, target):
     lab.controller(script("api.create('b'); time.sleep(60)"), kube, name="op")
     wrapped.finish()
     assert [event.state for event in lab._run.history.of(FaultEvent)] == ["injected", "fired", "healed"]
+
+
+def test_an_expired_list_is_awaited_by_its_status(lab):
+    body = """
+token = api.request("GET", "/api/v1/namespaces?limit=1").json()["metadata"]["continue"]
+api.request("GET", f"/api/v1/namespaces?limit=1&continue={token}")
+time.sleep(60)"""
+    play(
+        lab,
+        {"inject": {"fault": "expire-list", "target": "pager", "match": {"resource": "namespaces"}}},
+        {"start": "pager"},
+        {"await": {"controller": "pager", "request": {"verb": "list", "status": [410, 429]}}},
+        controllers={"pager": {"command": script(body)}},
+    )
