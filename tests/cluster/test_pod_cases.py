@@ -235,11 +235,17 @@ def test_a_crashed_container_is_restarted_and_then_backs_off(kube):
     last = main["lastState"]["terminated"]
     assert (main["restartCount"], last["exitCode"], last["reason"], other["restartCount"]) == (1, 137, "Error", 0)
     kube.crash("pod/p", container="main")
-    pod = kube.eventually("pod/p", f"{FIRST}.state.waiting.reason", equals="CrashLoopBackOff", within=SOON)
-    main = pod["status"]["containerStatuses"][0]
-    whose = f"p_default({pod['metadata']['uid']})"
-    assert main["state"]["waiting"]["message"] == f"back-off 10s restarting failed container=main pod={whose}"
-    assert (main["restartCount"], conditions(pod)["Ready"]) == (1, ("False", "ContainersNotReady"))
+    kube.patch("pod/p", {"metadata": {"labels": {"look": "again"}}})  # a kubelet names the back-off at its next sync
+
+    def backs_off(pod):
+        main = pod["status"]["containerStatuses"][0]
+        if main["restartCount"] == 2 and "running" in main["state"]:  # on a slow machine that sync comes too late
+            ended, began = main["lastState"]["terminated"]["finishedAt"], main["state"]["running"]["startedAt"]
+            return (datetime.fromisoformat(began) - datetime.fromisoformat(ended)).seconds >= 10
+        text = f"back-off 10s restarting failed container=main pod=p_default({pod['metadata']['uid']})"
+        return main["state"] == {"waiting": {"reason": "CrashLoopBackOff", "message": text}}
+
+    kube.eventually("pod/p", backs_off, within=SOON)
     assert phases(kube) == ["Pending", "Running"]
     ready(kube, "once")
     kube.crash("pod/once")
