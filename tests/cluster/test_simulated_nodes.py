@@ -6,6 +6,7 @@ from policies import await_denial, denial
 from runs import another_lab
 
 from unkind import HarnessError, UsageError, faults
+from unkind.clusters import node_loss
 from unkind.clusters.simulated import node
 from unkind.kube.connection import MERGE_PATCH
 
@@ -88,7 +89,7 @@ def test_what_cannot_be_crashed_or_made_unready_is_refused(kube):
 
 
 def test_a_node_renews_its_lease_and_comes_back_when_it_was_given_up(lab, monkeypatch):
-    monkeypatch.setattr(node, "_LEASE_RENEWAL", 0.1)
+    monkeypatch.setattr(node_loss, "USUAL_HEARTBEAT", 0.25)
     kube = lab.cluster()
     lease = {"namespace": "kube-node-lease"}
     first = kube.eventually("lease/node-1", ".spec.holderIdentity", equals="node-1", **lease)["spec"]["renewTime"]
