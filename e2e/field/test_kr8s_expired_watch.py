@@ -1,5 +1,7 @@
 """kr8s-org/kr8s #476: `job.wait()` crashes when its watch expires. Later releases repeat the expired watch instead."""
 
+import subprocess
+import time
 from functools import partial
 
 import pytest
@@ -14,8 +16,8 @@ expired_watch = partial(
 CRASHING, REPEATING, LATEST = "0.17.2", "0.17.3", "0.20.15"
 
 
-def prepare_a_wait(lab, release):
-    kube = lab.cluster()
+def prepare_a_wait(lab, release, flags=None):
+    kube = lab.cluster(flags=flags)
     template = {"spec": pod_spec() | {"restartPolicy": "Never"}}
     spec = {"suspend": True, "completionMode": "Indexed", "completions": 1, "template": template}
     kube.create({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "backup"}, "spec": spec})
@@ -29,6 +31,15 @@ def complete_the_job(kube):
     # An indexed Job can shrink to nothing, and is then complete without a pod.
     kube.patch("job/backup", {"spec": {"suspend": False, "completions": 0, "parallelism": 0}})
     kube.eventually("job/backup", '.status.conditions[?(@.type=="Complete")].status', equals="True")
+
+
+def await_compaction(kube):
+    revision = kube.get("job/backup")["metadata"]["resourceVersion"]
+    past = f"/apis/batch/v1/jobs?resourceVersion={revision}&resourceVersionMatch=Exact"
+    ask = [kube.kubectl, f"--kubeconfig={kube.kubeconfig}", "get", "--raw", past]
+    deadline = time.monotonic() + 30
+    while b"Expired" not in subprocess.run(ask, capture_output=True).stderr:
+        assert time.monotonic() < deadline, "etcd was not compacted"
 
 
 def start_waiting(waiter):
@@ -74,11 +85,11 @@ def test_kr8s_repeats_the_expired_watch(lab, release):
 
 @expired_watch(role="buggy", release=LATEST)
 def test_a_real_expiry_gives_the_same_verdict(lab):
-    kube, waiter = prepare_a_wait(lab, LATEST)
+    forgetful = {"kube-apiserver": ["--watch-cache=false", "--etcd-compaction-interval=1s"]}
+    kube, waiter = prepare_a_wait(lab, LATEST, forgetful)
     with waiter.inject(faults.hold_request(verb="watch", resource="jobs")) as watch:
         waiter.start()
         watch.wait()
         complete_the_job(kube)
-        # A new apiserver's watch cache begins at the present, so the 410 is its own.
-        kube.component("kube-apiserver").inject(faults.kill()).heal()
+        await_compaction(kube)  # so the 410 is the apiserver's own
     repeats_the_expired_watch(lab, waiter)
