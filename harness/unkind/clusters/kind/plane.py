@@ -200,13 +200,22 @@ class KindPlane(ControlPlane):
             config = node_image.adapt(config, kubernetes)
         (self.folder / "cluster.yaml").write_text(json.dumps(config))
         try:
-            self._kind("create", "cluster", "--config=cluster.yaml", *[f"--image={image}"] * bool(image))
+            self._create_beside_others("--config=cluster.yaml", *[f"--image={image}"] * bool(image))
         except HarnessError as error:
             if image and not self._engine.has_image(image):
                 raise HarnessError(f"kind cannot pull {image}; {images.how_to_build(kubernetes)}.\n{error}") from None
             raise
         if is_built:
             node_image.start_dns(self._control)
+
+    def _create_beside_others(self, *options: str) -> None:
+        """On a new Podman, each kind that boots at the same time makes the network, and all but one give up."""
+        try:
+            self._kind("create", "cluster", *options)
+        except HarnessError as error:
+            if not ("failed to ensure podman network" in str(error) and "already exists" in str(error)):
+                raise
+            self._kind("create", "cluster", *options)
 
     def _stop_provisioner(self) -> None:
         if self._provisioner:
