@@ -134,6 +134,22 @@ def test_what_is_served_no_longer_is_a_gap_and_no_deletion(outcome_of, tmp_path,
     assert [change.action for change in SavedRun(tmp_path / "run").changes("widgets") if not change.echo] == ["ADDED"]
 
 
+def test_a_new_custom_resource_is_watched_before_its_first_write_returns(kube):
+    kube.apply(versioned("v1"), thing("first"))
+    assert kube._recorded.recorder._streams[f"widgets.{GROUP}"]._is_watching
+
+
+def test_a_wait_that_runs_out_in_a_gap_blames_nobody(outcome_of):
+    def wait_in_vain(kube):
+        kube.apply(versioned("v1"), thing("kept"))
+        kube.eventually("widgets", count=1)
+        kube.apply(versioned(stored="v1", retired=["v1"]))
+        kube.eventually("widgets", count=0, within="2s")
+
+    outcome = outcome_of(wait_in_vain)
+    assert (outcome.verdict, "has a gap" in outcome.message) == ("inconclusive", True), outcome.message
+
+
 def test_a_resource_stays_recorded_while_conversion_is_down(lab, webhook, kube, api):
     kube.apply(webhook.crd)
     kube.create(thing("w", size=1))

@@ -72,8 +72,22 @@ class Check:
                 f"{hint}If it is custom, apply its CRD.",
             )
         if self.mode == "eventually" and self._last_seen is not None:
+            if gap := self._gap():
+                message = f"Check '{self.name}' ran out, but the recording of {gap.resource} has a gap: {gap.gap}."
+                return self._decide(Verdict.INCONCLUSIVE, message)
             return self._violated(self._last_seen, self.replay.last_change, "last change")
         return self._passed()
+
+    def _gap(self) -> Recording | None:
+        """One in which the awaited state may have been missed."""
+        recordings = [
+            each
+            for each in self.history.of(Recording)
+            if each.cluster == self.query.cluster and each.resource in self.replay.resources
+        ]
+        at_start = {each.resource: each for each in recordings if each.seq < self.start}
+        since = [each for each in recordings if each.seq >= self.start]
+        return next((each for each in [*at_start.values(), *since] if each.gap), None)
 
     def _complaint(self) -> str | None:
         of_all, of_each, path = self.condition.of_all, self.condition.of_each, self.condition.path

@@ -16,6 +16,7 @@ from unkind.system.journal import Journal
 _LONGEST_PAUSE = 1
 _LAST_EVENTS_TIMEOUT = 2
 _LONGEST_LAG = 1
+_WATCH_CACHE_TIMEOUT = 2
 _TRIES_WHILE_DISCOVERY_LAGS = 20
 
 
@@ -46,6 +47,7 @@ class Follower(Stream):
         self._has_declared_gap = False
         self._askers: list[asyncio.Future[None]] = []
         self._asked = asyncio.Event()
+        self._watch_is_due = 0.0
 
     @property
     def is_gone(self) -> bool:
@@ -94,6 +96,13 @@ class Follower(Stream):
             self._askers.append(answer := asyncio.get_running_loop().create_future())
             self._asked.set()
             await answer
+
+    async def await_watch(self) -> None:
+        """A new CRD's watch cache takes a moment to fill, and if the CRD goes, only a watch tells of its objects."""
+        with contextlib.suppress(TimeoutError):  # it cannot fill while conversion is down; lists serve meanwhile
+            async with asyncio.timeout_at(self._watch_is_due):
+                while self.is_custom and not (self._is_watching or self.trouble or self.ended):
+                    await self._next_progress()
 
     async def drain(self) -> int | None:
         """Waits until all that has happened so far is recorded, and returns the cluster's revision."""
@@ -160,6 +169,8 @@ class Follower(Stream):
 
     async def _catch_up(self) -> None:
         askers = len(self._askers)
+        if self.trouble or not self.announced:
+            self._watch_is_due = asyncio.get_running_loop().time() + _WATCH_CACHE_TIMEOUT
         try:
             await self._read_what_is_served()
             self.trouble, self._has_declared_gap = None, False

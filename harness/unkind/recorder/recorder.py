@@ -65,6 +65,7 @@ class Recorder:
         if not (stream.announced or stream.trouble):
             await stream.renew()
             self._update_names()
+        await stream.await_watch()
 
     async def record_for_check(self, spelling: str, resource: Resource) -> Exception | None:
         """Records the version that the spelling means. Returns why that cannot be read at present, if so."""
