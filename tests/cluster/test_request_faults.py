@@ -86,6 +86,18 @@ def test_crash_after_kills_before_the_reply_and_restarts(lab, kube):
     assert operator.log.splitlines() == ["asking", "asking", "told 409"]
 
 
+def test_late_write_lands_after_the_first_write_of_its_senders_successor(lab, kube, tmp_path):
+    began = tmp_path / "began"
+    code = f"is_second = os.path.exists({str(began)!r}); open({str(began)!r}, 'w').close()\n"
+    code += "api.create('successor' if is_second else 'deposed'); time.sleep(600)"
+    operator = lab.controller(script(code), kube, start=False)
+    operator.inject(faults.late_write("100ms", verb="create", name="deposed"))
+    operator.start()
+    kube.eventually("configmap/deposed")
+    made = [change.name for change in kube.changes("configmaps") if change.name in ("successor", "deposed")]
+    assert made == ["successor", "deposed"]
+
+
 @pytest.mark.parametrize(
     ("match", "refused"),
     [

@@ -99,7 +99,7 @@ def test_each_request_fault_strikes_the_call_that_it_matches(lab, kube):
     with ThreadPoolExecutor(1) as pool, webhook.inject(faults.delay_request("1s", name="late")) as delay:
         pool.submit(make, kube, "late")
         delay.wait()
-        lab._run.settling.settle(0.3, 30, dict)  # which does not wait for the webhook to ask for objects
+        lab._run.settling.settle(0.3, 30)  # which does not wait for the webhook to ask for objects
         assert kube.get("cm/late")
     await_log(operator, "asked late")
     asked = [line.split()[1] for line in operator.log.splitlines() if line.startswith("asked")]

@@ -121,6 +121,7 @@ def test_each_term(terms, selected):
 
 def one_of_each():
     needed = {"latency": ["1s"], "bandwidth": [5], "delay_request": [0.25], "delay_watch": ["1m"]}
+    needed["late_write"] = ["3s"]
     return [getattr(faults, name)(*needed.get(name, []), when={"verb": "get"}, for_="2s") for name in faults.__all__]
 
 

@@ -104,12 +104,3 @@ def test_a_finding_loads_from_its_own_folder(path):
     moved = subject.moved(subject.document, folder)
     assert moved["controllers"]["op"]["values"] == ["../../values.yaml", {"from": "here"}]
     assert Scenario(folder / "found.scenario.yaml", moved).name == "found"
-
-
-@pytest.mark.parametrize("name", ["chart/templates/all.yaml", "second.yaml", "values.yaml", "next.yaml", "next"])
-def test_an_exploration_notices_a_change_to(path, name):
-    subject = Subject.named(str(path))
-    before = subject.fingerprint()
-    assert subject.fingerprint() == before
-    (path.parent / name).write_text("changed")
-    assert subject.fingerprint() != before

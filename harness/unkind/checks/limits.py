@@ -21,15 +21,19 @@ class Tally:
     query: Query
     max_created: int | None
     max_deleted: int | None
+    min_created: int | None = None
 
     def __post_init__(self) -> None:
-        if self.max_created is None and self.max_deleted is None:
-            raise UsageError("tally needs 'max_created' or 'max_deleted'. Add one.")
-        for name, limit in (("max_created", self.max_created), ("max_deleted", self.max_deleted)):
+        limits = {name: getattr(self, name) for name in ("max_created", "max_deleted", "min_created")}
+        if self.max_created is None and self.max_deleted is None and not self.min_created:
+            raise UsageError("tally needs 'max_created' or 'max_deleted', or a 'min_created' from 1 up. Add one.")
+        for name, limit in limits.items():
             if limit is not None:
                 verify_limit(name, limit)
 
     def excess(self, changes: list[Change]) -> str:
+        if len(created := _names(changes, "ADDED")) < (self.min_created or 0):
+            return f"ADDED {created}, of at least {self.min_created}"
         limits = {"ADDED": self.max_created, "DELETED": self.max_deleted}
         return "; ".join(
             f"{action} {names}, of at most {most}"

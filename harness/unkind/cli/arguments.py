@@ -51,6 +51,9 @@ def parser() -> ArgumentParser:
     explore.add_argument("--jobs", metavar="N", type=int, default=1, help="trials at a time, each on its own clusters")
     explore.add_argument("--shard", metavar="I/N", default="1/1", help="try only this part of the plans")
     explore.add_argument("--first", action="store_true", help="stop at the first confirmed finding")
+    explore.add_argument(
+        "--patience", metavar="TIME", default="65s", help="how long controllers at rest may take to put a symptom right"
+    )
     explore.add_argument("--ignore", metavar="REGEX", action="append", default=[], help="fields not to compare")
 
     report = command("report", "report", "rebuild a run's report.html and print its text form; needs no cluster")

@@ -1,16 +1,19 @@
 """`unkind explore`."""
 
 import re
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
 from unkind.cli.options import prepare, settings_for_each_version
-from unkind.explore.exploration import Exploration, Summary
+from unkind.explore.exploration import Exploration
 from unkind.explore.subject import Subject
+from unkind.explore.summary import Summary
 from unkind.model.errors import UsageError
 from unkind.model.text import plain
 from unkind.model.units import seconds
 from unkind.model.verdict import Verdict
+from unkind.report.index import INDEX
 from unkind.report.rundir import FolderNames
 from unkind.run.backends import Backends
 
@@ -27,16 +30,18 @@ def explore(arguments: Namespace) -> int:
         except re.error as error:
             raise UsageError(f"--ignore takes a regular expression, and {pattern!r} is not one: {error}.") from None
     budget, shard = arguments.budget and seconds(arguments.budget), _shard(arguments.shard)
+    patience = seconds(arguments.patience)
     subject, backends = Subject.named(arguments.subject), Backends(settings)
     print(f"unkind: {backends.describe()}", flush=True)
     prepare(backends, [{}])
     out = settings.out or Path("unkind-runs").absolute() / f"explore-{FolderNames().unique(subject.name)}"
     options = backends.as_options("--unkind-")
-    summary = Exploration(subject, out, options, arguments.jobs, budget, shard, arguments.first, arguments.ignore).run()
+    choices = arguments.jobs, budget, shard, arguments.first, arguments.ignore, patience
+    summary = Exploration(subject, out, options, *choices).run()
     for finding in summary.findings:
-        rate = f"reproduced {finding.reproduced}/{finding.runs}"
-        print(plain(f"\nFOUND  {finding.symptom}  ({rate})\n  {finding.plan}\n  unkind run {out / finding.file}"))
-    print(plain(_coverage(summary)))
+        command = shlex.join(["unkind", "run", str(out / finding.file)])
+        print(plain(f"\nFOUND  {finding.symptom}  ({finding.rate})\n  {finding.plan}\n  {command}"))
+    print(plain(f"{_coverage(summary)}\nFindings and coverage: {out / INDEX}"))
     if summary.findings:
         return Verdict.FAIL.exit_code
     has_tested = summary.passed or summary.suspicious or not summary.planned
@@ -56,5 +61,5 @@ def _coverage(summary: Summary) -> str:
         f"{summary.passed} passed, {summary.suspicious} suspicious, {summary.not_fired} never fired, "
         f"{summary.undecided} undecided. Findings: {len(summary.findings)}."
     ]
-    lines += [f"Seen, but not again on confirming: {name}" for name in summary.unconfirmed]
+    lines += dict.fromkeys(f"No finding: {doubt['symptom']}, as {doubt['why']}." for doubt in summary.doubts)
     return "\n".join(lines + ["The same command goes on with the rest."] * (not summary.complete))

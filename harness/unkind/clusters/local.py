@@ -99,8 +99,9 @@ class LocalPlane(ControlPlane):
 
     def begin_run(self, spec: ClusterSpec, on_failure: Callable[[BaseException], None]) -> None:
         self._owners, self._on_failure = OwnerWatch(), on_failure
-        self._fleet = Fleet(self.connection, self.version, on_failure, spec.heartbeat)
-        self.node_names = self.background.run(self._fleet.start(spec.nodes, spec.capacity))
+        if not self._fleet:  # the nodes of a set-up live on with their pods, and so outlast `on_failure`
+            self._fleet = Fleet(self.connection, self.version, lambda error: self._on_failure(error), spec.heartbeat)
+            self.node_names = self.background.run(self._fleet.start(spec.nodes, spec.capacity))
         self._provisioner = Provisioner(self.connection, on_failure)
         self.background.run(self._provisioner.start())
 
@@ -109,9 +110,7 @@ class LocalPlane(ControlPlane):
             provisioner, self._provisioner = self._provisioner, None
             self.background.run(provisioner.close())
         self.background.run(self._egress.forget())
-        if self._fleet:
-            fleet, self._fleet = self._fleet, None
-            self.background.run(fleet.close())
+        self._end_nodes()
 
     def lead_service(self, address: str, to: str) -> None:
         self.background.run(self._egress.lead(address, to))
@@ -121,7 +120,12 @@ class LocalPlane(ControlPlane):
         if self._owners.needs_new_collector(change, obj):
             asyncio.get_running_loop().run_in_executor(None, self._restart_controller_manager, self._on_failure)
 
+    def keep_set_up(self) -> None:
+        self._baseline.keep()
+        self.has_set_up = True
+
     def reset(self) -> str | None:
+        self._end_nodes()
         self._log_offsets = {part: self._log(part).stat().st_size for part in self._commands}
         while self._deposed:  # its successor may still be waiting for the Lease
             self.kill(self._deposed.pop())
@@ -184,6 +188,7 @@ class LocalPlane(ControlPlane):
                 shutil.copyfileobj(source, copy)
 
     def close(self) -> None:
+        self.has_set_up = False
         self.end_run()
         self._baseline.close()
         for part in reversed(list(self._processes)):
@@ -192,6 +197,11 @@ class LocalPlane(ControlPlane):
         if hasattr(self, "connection"):
             self.connection.close()
         self._port.release()
+
+    def _end_nodes(self) -> None:
+        if self._fleet and not self.has_set_up:
+            fleet, self._fleet = self._fleet, None
+            self.background.run(fleet.close())
 
     def _node_of(self, pod: Object) -> SimulatedNode:
         assert self._fleet

@@ -56,7 +56,7 @@ class ClusterSpec:
     flags: Flags = field(default_factory=dict)
     flag_files: str = ""  # a digest of the files that the flags name
     heartbeat: float = USUAL_HEARTBEAT
-    has_node_timeout: bool = False
+    node_timeout: float | None = None
 
     def __post_init__(self) -> None:
         if self.backend != "existing" and not (self.backend == "kind" and self.kind_config):  # these have their own
@@ -87,6 +87,7 @@ class ControlPlane(ABC):
         self.kubeconfig = folder / "kubeconfig"
         self.node_names: list[str] = []
         self.definitions = Definitions()
+        self.has_set_up = False  # which a reset goes back to, in place of the empty cluster
 
     @abstractmethod
     def boot(self) -> None: ...
@@ -110,6 +111,9 @@ class ControlPlane(ABC):
     @abstractmethod
     def reset(self) -> str | None:
         """Undoes a run, but for its `definitions`. Returns what could not be undone, if anything."""
+
+    def keep_set_up(self) -> None:
+        raise UsageError(f"unkind cannot keep a set-up on the {self.backend} back end. Use local or kind.")
 
     def suits(self, spec: ClusterSpec) -> bool:
         return spec == self.spec

@@ -22,6 +22,7 @@ class Booking:
     spec: ClusterSpec
     plane: ControlPlane  # until it is taken, a used one only stands for any like it
     is_new: bool
+    is_rewound: bool = False
 
 
 class Pool:
@@ -33,13 +34,17 @@ class Pool:
         self._all: list[ControlPlane] = []
         self._bookings: list[Booking] = []
         self._boots: dict[ControlPlane, Errand] = {}
+        self._set_up: list[ControlPlane] = []  # in the order in which the test asks for them
+        self._rewound: list[ControlPlane] = []
 
     def book(self, spec: ClusterSpec) -> Booking:
         """Returns at once. Unless a used cluster is to spare, a new one boots meanwhile."""
         if spec.backend == "existing" and len(self._all) > len(self._idle):
             raise UsageError("The existing back end has one cluster, and this test wants more. Use local or kind.")
         used = [plane for plane in self._idle if plane.suits(spec)]
-        if used and len(used) > sum(not each.is_new and used[0].suits(each.spec) for each in self._bookings):
+        if self._rewound and self._rewound[0].suits(spec):
+            booking = Booking(spec, self._rewound.pop(0), is_new=False, is_rewound=True)
+        elif used and len(used) > sum(not each.is_new and used[0].suits(each.spec) for each in self._bookings):
             booking = Booking(spec, used[0], is_new=False)
         else:
             booking = Booking(spec, self._begin_boot(spec), is_new=True)
@@ -54,11 +59,14 @@ class Pool:
         return self._boots[booking.plane].error if booking.is_new else None
 
     def may_reuse_definitions(self, booking: Booking) -> bool:
-        return not booking.is_new and any(plane.definitions and plane.suits(booking.spec) for plane in self._idle)
+        is_to_be_reset = not (booking.is_new or booking.is_rewound)
+        return is_to_be_reset and any(plane.definitions and plane.suits(booking.spec) for plane in self._idle)
 
     def take(self, booking: Booking, note: Callable[[str], None], crds: list[Object]) -> ControlPlane:
         """A clean cluster, except that it may already have some of these CRDs."""
-        if not booking.is_new:
+        if booking.is_rewound:
+            self._idle.remove(booking.plane)
+        elif not booking.is_new:
             if plane := self._take_used(booking.spec, note, crds):
                 booking.plane = plane
             else:
@@ -66,6 +74,37 @@ class Pool:
         self.await_boot(booking)
         self._bookings.remove(booking)
         return booking.plane
+
+    def keep_set_up(self, planes: list[ControlPlane]) -> None:
+        for plane in planes:
+            plane.keep_set_up()
+        self._set_up = planes
+
+    def rewind(self) -> str | None:
+        """Takes the clusters back to their set-up, for the next bookings. Otherwise it says what is in the way."""
+        for plane in self._set_up:
+            if plane not in self._idle:
+                return "its cluster has been replaced"
+            try:
+                plane.check()
+                obstacle = plane.reset()
+            except ResetRefused:
+                raise
+            except HarnessError as error:
+                obstacle = str(error)
+            if obstacle:
+                return obstacle
+        self._rewound = list(self._set_up)
+        return None
+
+    def forget_set_up(self) -> None:
+        for plane in self._set_up:
+            plane.has_set_up = False
+        self._set_up, self._rewound = [], []
+
+    def discard_idle(self) -> None:
+        while self._idle:
+            self.discard(self._idle.pop())
 
     def cancel(self, booking: Booking) -> None:
         """Does nothing to one that was taken."""

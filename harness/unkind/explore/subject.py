@@ -2,20 +2,21 @@
 
 import json
 import os
-import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from unkind.explore.plans import Plan
-from unkind.kube.inputs import digest_of
 from unkind.model.errors import UsageError
 from unkind.model.objects import Object
+from unkind.model.units import format_seconds
 from unkind.scenario.keys import line_of
 from unkind.scenario.scenario import Scenario
+from unkind.scenario.steps.exploring import ExploreFromHere
 
 _SOURCES = ("install", "values")
-_THIS_PROCESS = uuid.uuid4().hex
+_FROM_HERE = ExploreFromHere.verb
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Subject:
     @classmethod
     def named(cls, text: str) -> "Subject":
         file, separator, test = text.partition("::")
-        path = Path(file).absolute()
+        path = Path(file).parent.resolve() / Path(file).name
         if path.suffix == ".py":
             if not path.is_file():
                 raise UsageError(f"There is no file {file}. Name a scenario, or a test as FILE.py::NAME.")
@@ -44,25 +45,20 @@ class Subject:
                 raise UsageError(
                     f"{text}:{line}: explore brings its own faults, and needs a scenario with none. Remove this step."
                 )
-        return cls(path, str(path), scenario.name, json.loads(json.dumps(scenario.document)))
+        document = json.loads(json.dumps(scenario.document))
+        if scenario.has_components and not any(_FROM_HERE in step for step in document["steps"]):
+            document["steps"].insert(0, {_FROM_HERE: None})  # they have started before any step can strike them
+        return cls(path, str(path), scenario.name, document)
 
-    def fingerprint(self) -> list[object]:
-        """Changes when the subject does, or what it installs, or a file that its commands name."""
-        files, sources = [self.path], []
-        for name, spec in _programs(self.document):
-            cwd = self.path.parent / self.document["controllers"][name].get("cwd", "")
-            files += [cwd / word for command in _texts(spec.get("command")) for word in (command, *command.split())]
-            parts = (part for key in _SOURCES for part in _listed(spec.get(key)))
-            sources += [self.path.parent / part for part in parts if isinstance(part, str)]
-        times = [file.stat().st_mtime_ns for file in dict.fromkeys(files) if os.path.isfile(file)]  # noqa: PTH113
-        # Without a digest nothing is known, so nothing from an earlier exploration may be trusted.
-        return [self.target, *times, *(digest_of(source) or _THIS_PROCESS for source in sources)]
-
-    def with_faults(self, plan: Plan, *checks: Object) -> Object:
-        # A timed fault runs its course, even if the subject's steps end sooner; settling waits for it.
-        healing = [{"heal": step["name"]} for step in plan.steps if "for" not in step]
+    def varied(self, plan: Plan, patience: float, checks: Sequence[Object], *, has_set_up: bool) -> Object:
+        """The faults come where the set-up ends. Each of them is over by itself, so none is healed."""
+        steps = self.document["steps"]
+        if has_set_up and not any(_FROM_HERE in step for step in steps):
+            steps = [{_FROM_HERE: None}, *steps]
+        start = next((index + 1 for index, step in enumerate(steps) if _FROM_HERE in step), 0)
         injecting = [{"inject": step} for step in plan.steps]
-        return {**self.document, "steps": [*injecting, *self.document["steps"], *healing, *checks]}
+        waiting = {"patience": format_seconds(patience)}
+        return {**self.document, "steps": [waiting, *steps[:start], *injecting, *steps[start:], *checks]}
 
     def moved(self, document: Object, folder: Path) -> Object:
         """The document as it has to read in a file in that folder."""
@@ -78,7 +74,7 @@ class Subject:
         copy: Object = json.loads(json.dumps(document))
         for spec in copy.get("controllers", {}).values():
             spec["cwd"] = moved_path(spec.get("cwd", "."))
-        for _, spec in _programs(copy):
+        for spec in _programs(copy):
             for key in spec.keys() & _SOURCES:
                 parts = [moved_path(part) if isinstance(part, str) else part for part in _listed(spec[key])]
                 spec[key] = parts if isinstance(spec[key], list) else parts[0]
@@ -91,16 +87,13 @@ class Subject:
         return copy
 
 
-def _programs(document: Object) -> list[tuple[str, Object]]:
-    """Each controller's keys, and those of each upgrade, with the controller's name."""
-    upgrades = [step["upgrade"] for step in document["steps"] if "upgrade" in step]
-    return [*document.get("controllers", {}).items(), *((keys["controller"], keys) for keys in upgrades)]
+def _programs(document: Object) -> list[Object]:
+    """Each controller's keys, and those of each upgrade."""
+    return [
+        *document.get("controllers", {}).values(),
+        *(step["upgrade"] for step in document["steps"] if "upgrade" in step),
+    ]
 
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def _texts(command: Any) -> list[str]:
-    commands = command.values() if isinstance(command, dict) else [command]
-    return [word for each in commands for word in _listed(each) if isinstance(word, str)]

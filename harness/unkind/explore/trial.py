@@ -1,33 +1,26 @@
-"""One exploratory run. Live, it only comes to rest and marks its history; it is judged from the saved history."""
+"""A run under a plan's faults, judged from its saved history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from unkind.checks.audit import firings
-from unkind.checks.quiet import requests_since
-from unkind.explore import traffic
-from unkind.explore.baseline import Baseline, Observation
+from unkind.explore.baseline import Baseline
+from unkind.explore.observation import END, idle_requests
 from unkind.explore.plans import Plan
 from unkind.explore.state import end_state
-from unkind.explore.symptoms import SETTLE, Symptom, end_state_symptoms, symptoms
-from unkind.model.events import CheckEvent, Step
+from unkind.explore.symptoms import Sort, Symptom, symptoms
+from unkind.explore.traffic import Traffic, Write
+from unkind.model.events import OVERTIME, CheckEvent, FaultEvent, Step
 from unkind.model.history import History
-from unkind.model.units import seconds
-from unkind.model.verdict import Verdict, worst
-from unkind.run.run import Run
-
-REST, END = "rest", "end"  # marks, as is each verdict
-_GRACE = 3  # for an end state to come right; a finding is confirmed with more patience
+from unkind.model.verdict import Verdict
 
 
 @dataclass(frozen=True)
 class Result:
-    verdict: Verdict = Verdict.ERROR
-    fired: bool = False
-    symptom: Symptom | None = None
-
-    @property
-    def suspicion(self) -> Symptom | None:
-        return self.symptom if self.fired else None
+    verdict: Verdict = Verdict.ERROR  # the subject's own
+    fired: int = 0  # how many of its faults
+    symptoms: list[Symptom] = field(default_factory=list)  # the most telling first
+    recovery: list[Write] = field(default_factory=list)  # what was written after the first fault had fired
+    was_late: bool = False  # a wait was met, but only with patience
 
 
 @dataclass(frozen=True)
@@ -35,43 +28,41 @@ class Trial:
     plan: Plan
     result: Result
 
+    @property
+    def symptoms(self) -> list[Symptom]:
+        """Without those that its faults would bring on a correct controller too."""
+        return [each for each in self.result.symptoms if self.result.fired and each.sort not in self.plan.excuses]
 
-def come_to_rest(run: Run, baseline: Baseline | None) -> None:
-    run.settle(seconds(SETTLE["quiet"]), seconds(SETTLE["within"]))
-    run.journal.add(Step(text="at rest", mark=REST))
-    for cluster in run.clusters.values():
-        cluster.drain()
-    if baseline:
-        redact = run.journal.redactor.anything
-        run.judge.wait(lambda: not any(end_state_symptoms(baseline, end_state(run.history, redact))), _GRACE)
-    run.journal.add(Step(text="take the end state", mark=END))
-
-
-def mark_verdict(run: Run, verdict: str) -> None:
-    """What follows is the tidying up of the test's fixtures, which is not judged."""
-    run.journal.add(Step(text=f"the subject's verdict: {verdict}", mark=verdict))
+    @property
+    def outcome(self) -> str:
+        if self.symptoms:
+            return "suspicious"
+        if self.result.verdict != Verdict.ERROR and self.result.fired < len(self.plan.strikes):
+            return "not_fired"
+        return "passed" if self.result.verdict == Verdict.PASS else "undecided"
 
 
-def observe(history: History) -> Observation:
-    """Of a run that came to rest."""
-    marks = {step.mark: step for step in history.of(Step)}
-    idle = requests_since(history.before(marks[REST]), marks[REST].time - seconds(SETTLE["quiet"]))
-    history = history.before(marks[END])
-    points = traffic.effective_writes(history), traffic.shown_events(history), traffic.sources(history)
-    return Observation(*points, end_state(history), len(idle))
-
-
-def judge(history: History, planned: int, baseline: Baseline) -> Result:
-    """`planned` is the number of its faults. A run that was cut short is an error."""
+def judge(history: History, baseline: Baseline) -> Result:
+    """A run that was cut short is an error."""
     if not (last := next((step for step in history.of(Step) if step.mark in list(Verdict)), None)):
         return Result()
-    history, verdict, found = history.before(last), Verdict(last.mark), []
-    if any(step.mark == END for step in history.of(Step)):
-        seen = observe(history)
-        found = symptoms(baseline, seen.places, seen.idle_requests)
-    if verdict == Verdict.FAIL:
-        violated = (c.name for c in history.of(CheckEvent) if c.verdict == Verdict.FAIL and not c.expected)
-        found.append(Symptom(next(violated, "an assertion"), None))
-    fired = firings(history).values()
-    has_fired = len(fired) >= planned and any(fired) and (bool(found) or all(fired))
-    return Result(worst([verdict, Verdict.FAIL]), has_fired, found[0]) if found else Result(verdict, has_fired)
+    history, verdict = history.before(last), Verdict(last.mark)
+    marks = {step.mark: step for step in history.of(Step)}
+    found = [_own_symptom(history)] * (verdict == Verdict.FAIL)
+    if END in marks and verdict != Verdict.ERROR:
+        found += symptoms(baseline, end_state(history.before(marks[END])), idle_requests(history))
+    fired = next((event.seq for event in history.of(FaultEvent) if event.state == "fired"), len(history.events))
+    writes = Traffic(history, baseline.surroundings.operators).writes()
+    recovery = [write for write, request in writes.items() if request.seq > fired and not request.faults]
+    return Result(verdict, sum(map(bool, firings(history).values())), found, recovery, OVERTIME in marks)
+
+
+def _own_symptom(history: History) -> Symptom:
+    check = next((c for c in history.of(CheckEvent) if c.verdict == Verdict.FAIL and not c.expected), None)
+    if check is None:
+        return Symptom("an assertion", Sort.CHECK)
+    if check.name == "settle":
+        return Symptom(check.name, Sort.LOOP)
+    if check.name.endswith("-stays-up"):
+        return Symptom(check.name, Sort.DEATH)
+    return Symptom(check.name, Sort.TIMEOUT if check.timed_out else Sort.CHECK)

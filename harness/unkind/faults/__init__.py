@@ -25,6 +25,7 @@ __all__ = [
     "hold_request",
     "hold_watch",
     "kill",
+    "late_write",
     "latency",
     "lose_response",
     "partition",
@@ -113,6 +114,11 @@ def lose_response(status: int | None = None, **options: Unpack[_Options]) -> Fau
 def crash_after(**options: Unpack[_Options]) -> Fault:
     """Let a request succeed, SIGKILL the controller before the reply, and start it again. Once by default."""
     return _fault(request.CrashAfter, options)
+
+
+def late_write(delay: Duration, **options: Unpack[_Options]) -> Fault:
+    """Keep a write back, SIGKILL and restart its sender, and let it land `delay` after a successor's first write."""
+    return _fault(request.LateWrite, options, delay=delay)
 
 
 def hold_watch(*, expire: bool = False, **options: Unpack[_Options]) -> Fault:

@@ -11,8 +11,11 @@ from unkind.faults.proxied import ProxyFault, Rule
 from unkind.faults.target import Sort
 from unkind.model.calls import CHATTER
 from unkind.model.errors import UsageError
+from unkind.model.events import Request
 from unkind.model.spec import Mistake, Seconds, read_by
 from unkind.proxy.hooks import HANG_UP, Flow, Reply, Stage
+
+_LONGEST_VACANCY = 30
 
 
 def _status(status: Any) -> int:
@@ -95,3 +98,28 @@ class CrashAfter(RequestFault):
         flow.record(0)
         await asyncio.shield(rule.place.tasks.spawn(crash()))
         return HANG_UP
+
+
+class LateWrite(ProxyFault):
+    """What a deposed leader had already sent. The apiserver allows a request a minute, and it lands within that."""
+
+    kind, stage, is_once = "late-write", Stage.BEFORE, True
+    delay: Seconds
+
+    def wants(self, rule: Rule, flow: Flow) -> bool:
+        return flow.call.is_write
+
+    async def act(self, rule: Rule, flow: Flow) -> None:
+        flow.outlives_sender, journal, delays, gate = True, rule.route.journal, rule.armed.delays, rule.gate
+        delays.add(rule.name, flow.call.describe(), _LONGEST_VACANCY + self.delay)
+        await asyncio.to_thread(rule.restart_behind, flow)
+        rule.fire(flow.call.describe())
+        requests, crashed = journal.history.of(Request), journal.now()
+
+        def has_successor() -> bool:
+            return any(r.started > crashed and r.is_write and r.resource not in CHATTER for r in requests)
+
+        while not (has_successor() or gate.is_open) and journal.now() < crashed + _LONGEST_VACANCY:
+            await gate.wait(0.05)
+        await gate.wait(self.delay)
+        delays.let_go(rule.name)

@@ -1,5 +1,6 @@
 """The test's handle on a cluster."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from unkind.kube.manifests import Source, read_manifests
 from unkind.kube.resize import resize_pod
 from unkind.lab.component import Component
 from unkind.lab.controller import Controller
+from unkind.lab.pacing import reads, waits, writes
 from unkind.model.errors import ApiError, UsageError
 from unkind.model.events import Change, CheckEvent
 from unkind.model.objects import Object, Selector
@@ -63,16 +65,19 @@ class Cluster:
 
     def apply(self, *sources: Source, namespace: str | None = None) -> list[Object]:
         """Creates or updates the objects in dicts, files and folders, and returns them as stored."""
-        objects = in_apply_order([obj for source in sources for obj in read_manifests(source)])
-        return [self._write("apply", self._recorded.client.apply, obj, namespace) for obj in objects]
+        self._run.ingredients.update(Path(each).absolute() for each in sources if isinstance(each, str | os.PathLike))
+        return self._apply(in_apply_order([obj for source in sources for obj in read_manifests(source)]), namespace)
 
+    @writes
     def create(self, obj: Mapping[str, Any], *, namespace: str | None = None) -> Object:
         """Unlike `apply`, it fails if the object exists, and it accepts generateName."""
         return self._write("create", self._recorded.client.create, read_manifests([obj])[0], namespace)
 
+    @reads
     def get(self, reference: str, *, namespace: str | None = None) -> Object:
         return self._recorded.client.get(reference, namespace or "default")
 
+    @writes
     def patch(
         self,
         reference: str,
@@ -88,12 +93,14 @@ class Cluster:
         self._run.step(f"patch {reference}{shown} on {self.name}")
         return client.patch(reference, body, namespace or "default", subresource)
 
+    @writes
     def delete(self, reference: str, *, namespace: str | None = None, grace_period: int | None = None) -> None:
         """Asks for the deletion, dependents included. To wait for it, use `eventually(..., exists=False)`."""
         self._run.step(f"delete {reference} on {self.name}")
         options = {"gracePeriodSeconds": grace_period, "propagationPolicy": "Background"}
         self._recorded.client.delete(reference, namespace or "default", options)
 
+    @writes
     def evict(
         self,
         pod: str,
@@ -126,6 +133,7 @@ class Cluster:
                 self._run.judge.violate(check or expected, f"  expected: {expected}\n  seen: {seen}")
             self._run.judge.pronounce(CheckEvent(name=check or expected, verdict=Verdict.PASS))
 
+    @writes
     def resize(
         self,
         pod: str,
@@ -140,6 +148,7 @@ class Cluster:
         self._run.step(f"resize {pod} to {show(resources)} on {self.name}")
         return resize_pod(self._recorded.client, pod, namespace or "default", container, resources)
 
+    @writes
     def crash(
         self, pod: str, *, container: str | None = None, exit_code: int = 137, namespace: str | None = None
     ) -> None:
@@ -147,6 +156,7 @@ class Cluster:
         self._run.step(f"crash {container + ' in ' if container else ''}{pod} on {self.name}")
         PodContainers(self._run, self._recorded, pod, namespace or "default").crash(container, exit_code)
 
+    @writes
     def set_ready(self, pod: str, ready: bool, *, container: str | None = None, namespace: str | None = None) -> None:
         """As if its readiness probes failed from now on, or passed again. Only for simulated nodes."""
         self._run.step(f"make {container + ' in ' if container else ''}{pod} {'un' * (not ready)}ready on {self.name}")
@@ -171,6 +181,7 @@ class Cluster:
         check = self._check("always", name, Query.of(self.name, what, namespace, selector), test, expected, "")
         self._run.judge.stand(check, self._recorded.drain)
 
+    @waits
     def eventually(
         self,
         what: str | Sequence[str],
@@ -191,6 +202,7 @@ class Cluster:
             return next(iter(state[0]), None)
         return state if len(state) > 1 else state[0]
 
+    @waits
     def consistently(
         self,
         what: str | Sequence[str],
@@ -208,6 +220,7 @@ class Cluster:
             self._check("consistently", name, query, test, expected, f" for {format_seconds(length)}"), length
         )
 
+    @reads
     def changes(
         self, what: str, *, namespace: str | None = None, selector: str | None = None, allow_empty: bool = False
     ) -> list[Change]:
@@ -221,21 +234,23 @@ class Cluster:
             refuse_blind(replay, self._witness)
         return replay.changes()
 
+    @waits
     def tally(
         self,
         resource: str,
         *,
         max_created: int | None = None,
         max_deleted: int | None = None,
+        min_created: int | None = None,
         name: str | None = None,
         namespace: str | None = None,
         allow_empty: bool = False,
     ) -> None:
-        """A check that at most so many objects have been created, or deleted, up to this moment."""
-        tally = Tally(Query.of(self.name, resource, namespace, None), max_created, max_deleted)
+        """A check on how many objects have been created, or deleted, so far. It counts from `explore_from_here`."""
+        tally = Tally(Query.of(self.name, resource, namespace, None), max_created, max_deleted, min_created)
         name, judge = name or f"tally of {resource}", self._run.judge
         changes = self.changes(resource, namespace=namespace, allow_empty=allow_empty)
-        if excess := tally.excess(changes):
+        if excess := tally.excess([change for change in changes if change.seq > self._run.set_up.ended_at]):
             judge.violate(name, f"  {excess}")
         if not allow_empty and (doubt := tally.doubt(self._run.history, changes)):
             judge.pronounce(CheckEvent(name=name, verdict=Verdict.INCONCLUSIVE, message=f"Check '{name}' {doubt}"))
@@ -251,6 +266,10 @@ class Cluster:
         if name in CLIENT_COMPONENTS:
             return Controller(self._run, self._run.component(self._recorded, name))
         return Component(self._run, self._run.targets[f"{self.name}/{name}"])
+
+    @writes
+    def _apply(self, objects: list[Object], namespace: str | None) -> list[Object]:
+        return [self._write("apply", self._recorded.client.apply, obj, namespace) for obj in objects]
 
     def _write(
         self, verb: str, write: Callable[[Object, str | None], Object], obj: Object, namespace: str | None
@@ -287,8 +306,9 @@ class Cluster:
                     self._recorded.try_to_record(spelling)
             return advance(check, drain, catch_up=False)
 
-        if not judge.wait(probe, length):
-            advance(check, drain, catch_up=True)
+        has_ended = judge.wait(probe, length) or advance(check, drain, catch_up=True)
+        if not has_ended and check.mode == "eventually" and check.replay.resources:
+            self._run.settling.overtime(probe)
         if not check.replay.resources:
             unknown = next(filter(None, map(self._recorded.try_to_record, check.query.resources)), None)
             raise unknown or UsageError(f"{check.query.describe()} was served only after the check had ended.")
@@ -298,6 +318,7 @@ class Cluster:
         judge.pronounce(result)
 
     # Last, because from here on `list` means this method.
+    @reads
     def list(self, resource: str, *, namespace: str | None = None, selector: str | None = None) -> list[Object]:
         Selector.parse(selector)
         return self._recorded.client.select(resource, namespace or "default", selector)

@@ -19,6 +19,7 @@ from unkind.kube.sources import Values
 from unkind.lab.cluster import Cluster
 from unkind.lab.controller import Controller
 from unkind.lab.operator import Operator
+from unkind.lab.pacing import waits
 from unkind.model.errors import Inconclusive, NeedsRealKubelet, UsageError
 from unkind.model.events import CheckEvent, Outcome
 from unkind.model.units import Duration, format_seconds, quantity, seconds
@@ -88,7 +89,7 @@ class Lab:
             flags=all_flags,
             flag_files=digest_of_files(all_flags),
             heartbeat=heartbeat_for(all_flags, nodes),
-            has_node_timeout=node_timeout is not None,
+            node_timeout=None if node_timeout is None else seconds(node_timeout),
         )
         # Only a boot can tell whether these arguments are good.
         cluster = self._run.add_cluster(
@@ -129,6 +130,7 @@ class Lab:
         host.verify()
         name = _new_name("controller", name, "controller", self._run.controllers)
         run, recorded = self._run, self._run.clusters[cluster.name]
+        run.ingredients.update(host.files())
         runner: Runner = host
         entrance = None
         if in_cluster:
@@ -201,6 +203,13 @@ class Lab:
             self._run.judge.violate(name, f"  {message}" if message else "")
         self._run.judge.pronounce(CheckEvent(name=name, verdict=Verdict.PASS))
 
+    def explore_from_here(self) -> None:
+        """What came before is set-up: `unkind explore` gives it no faults, and does not repeat it in each trial.
+
+        It returns when the controllers have come to rest, or after ten seconds.
+        """
+        self._run.explore_from_here()
+
     @contextmanager
     def expect_violation(self, check: str) -> Iterator[None]:
         """The block must violate the check of that name, and ends when it does. Anything else still fails."""
@@ -208,10 +217,12 @@ class Lab:
             yield
             self._run.settling.await_delayed()
 
+    @waits
     def settle(self, *, quiet: Duration = "1s", within: Duration = "30s") -> None:
         """Waits until the controllers are connected, no fault delays anything, and nothing has changed for `quiet`."""
         self._run.settle(seconds(quiet), seconds(within))
 
+    @waits
     def idle(self, *, for_: Duration, max_requests: int, name: str = "idle") -> None:
         """A check that the controllers send at most so many requests in that time, Leases and Events aside."""
         verify_limit("max_requests", max_requests)

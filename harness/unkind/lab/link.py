@@ -5,6 +5,7 @@ from typing import Unpack
 
 from unkind.faults.fault import Fault
 from unkind.lab.injection import Injection
+from unkind.lab.pacing import reads, waits
 from unkind.model.calls import RecordedFields, RecordedMatch
 from unkind.model.errors import UsageError
 from unkind.model.events import Request
@@ -26,10 +27,12 @@ class Link:
         """A TCP, request or watch fault. A controller itself also takes `kill` and `freeze`."""
         return Injection(self._run, self._target, fault, name)
 
+    @reads
     def requests(self, **match: Unpack[RecordedFields]) -> list[Request]:
         """The recorded requests that match, oldest first."""
         return self._requests.matching(RecordedMatch.of(match))
 
+    @waits
     def wait_for_request(
         self, *, within: Duration = "30s", check: str | None = None, **match: Unpack[RecordedFields]
     ) -> Request:

@@ -56,7 +56,7 @@ class Operator(Controller):
             return None if other_than and name == other_than.name else name
 
         run.step(f"await the leader of {self.name}")
-        if not (name := run.judge.wait(probe, timeout)):
+        if not (name := run.judge.wait(probe, timeout) or run.settling.overtime(probe)):
             expected = f"{'another' if other_than else 'a'} replica takes a Lease within {format_seconds(timeout)}"
             run.judge.time_out(f"{self.name} has a leader", expected, "none did; is leader election on?")
         return Controller(run, run.controllers[name])

@@ -12,6 +12,8 @@ from typing import Any, ClassVar
 from unkind.model.objects import Object
 
 WEBHOOK_CALL = "call to"  # begins a Step's mark, as in "call to op/webhook: create pods"
+# More marks: the end of set-up, the first write of a move, and a wait that needed patience.
+START, MOVE, OVERTIME = "explore from here", "move", "overtime"
 
 
 @dataclass(slots=True, kw_only=True)

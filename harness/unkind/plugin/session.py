@@ -20,6 +20,7 @@ from unkind.report.rundir import FolderNames
 from unkind.run.backends import Backends
 from unkind.run.run import Run
 from unkind.run.shared import SharedResources, default_out
+from unkind.scenario.worker import PLUGIN
 from unkind.settings import Settings
 from unkind.tools import catalog
 
@@ -106,9 +107,7 @@ class Session:
     def conclude(self, reported: set[str]) -> list[str]:
         """Closes the session, and returns its last lines."""
         lines, runs = self.close(), sorted(self._runs | set(map(Path, reported)))
-        is_delegated = hasattr(self._config, "workerinput") or self._config.pluginmanager.has_plugin(
-            "unkind.plugin.batches"
-        )
+        is_delegated = hasattr(self._config, "workerinput") or self._config.pluginmanager.has_plugin(PLUGIN)
         if runs and not is_delegated:
             lines += self._other_versions(runs)
             with contextlib.suppress(OSError):  # each run has reported a full disk already

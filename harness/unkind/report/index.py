@@ -51,17 +51,21 @@ def kubernetes_versions(folder: Path) -> set[str]:
 
 
 def write_index(folder: Path, runs: list[Entry]) -> Path | None:
+    passed = sum(run.verdict == "pass" for run in runs)
+    headings = "".join(f"<th>{heading}</th>" for heading in _HEADINGS)
+    rows = f"<table><tr>{headings}</tr>{''.join(map(_row, runs))}</table>"
+    return write_page(folder, "unkind runs", f"<h1>{passed} of {len(runs)} runs passed</h1>{rows}")
+
+
+def write_page(folder: Path, title: str, markup: str) -> Path | None:
     """Leaves an index.html that is not ours alone."""
     path = folder / INDEX
     if path.exists() and not path.read_bytes().startswith(_MARK.encode()):
         return None
-    passed = sum(run.verdict == "pass" for run in runs)
-    headings = "".join(f"<th>{heading}</th>" for heading in _HEADINGS)
     path.write_text(
-        f'{_MARK}<html lang="en"><meta charset="utf-8"><title>unkind runs</title>'
+        f'{_MARK}<html lang="en"><meta charset="utf-8"><title>{html.escape(printable(title))}</title>'
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
-        f"<style>{page.STYLE.read_text()}</style><body><main><h1>{passed} of {len(runs)} runs passed</h1>"
-        f"<table><tr>{headings}</tr>{''.join(map(_row, runs))}</table></main></body></html>\n",
+        f"<style>{page.STYLE.read_text()}</style><body><main>{markup}</main></body></html>\n",
         encoding="utf-8",
     )
     return path

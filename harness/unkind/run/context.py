@@ -38,6 +38,8 @@ class RunContext:
         self.last_cleanup = contextlib.ExitStack()  # the clusters themselves
         # The controllers that the API has to show at work, each with the names of its replicas.
         self.expected_to_work: dict[str, list[str]] = {}
+        self.before_start: Callable[[str], None] = lambda controller: None
+        self.ingredients: set[Path] = set()  # the programs, folders and manifests that the test has named
         self.outcome: Outcome | None = None
         self._timers: list[threading.Timer] = []
         self.is_closing = False

@@ -93,7 +93,7 @@ class ManagedController:
         target = Target(name, Sort.CONTROLLER, cluster, process=self.supervisor, on_start=self.supervisor.on_start)
         self.way = Way(run, cluster, name, self._entrance, target)
         self._ways = {cluster.name: self.way}
-        self._webhook: ServedWebhook | None = None
+        self.served_webhook: ServedWebhook | None = None
         if self._account:
             self.way.credentials.act_as(self._account)
         if isinstance(runner, InClusterRunner):
@@ -107,13 +107,15 @@ class ManagedController:
         return self._ways[cluster.name]
 
     def webhook(self, port: int | None, cert_dir: Path | None) -> ServedWebhook:
-        if self._webhook is None:
+        if self.served_webhook is None:
             if self.supervisor.is_running:
                 raise UsageError("A webhook must be prepared before its controller starts. Pass start=False.")
             folder = cert_dir and self.runner.cwd / cert_dir
-            hook = self._webhook = ServedWebhook(self._run, self._cluster, self.way.target, self.runner, port, folder)
+            hook = self.served_webhook = ServedWebhook(
+                self._run, self._cluster, self.way.target, self.runner, port, folder
+            )
             self.runner.env |= {"UNKIND_WEBHOOK_PORT": str(hook.port), "UNKIND_WEBHOOK_CERT_DIR": str(hook.cert_dir)}
-        return self._webhook
+        return self.served_webhook
 
     def _spawn(self, output: int) -> Instance:
         self.way.credentials.prepare_start()

@@ -79,13 +79,13 @@ class Judge:
     def time_out(self, name: str, expected: str, seen: str) -> NoReturn:
         """Fails a wait on something other than the state of objects."""
         self.blame_silence()
-        self.violate(name, f"  expected: {expected}\n  last seen: {seen}")
+        self.violate(name, f"  expected: {expected}\n  last seen: {seen}", timed_out=True)
 
-    def violate(self, name: str, details: str) -> NoReturn:
+    def violate(self, name: str, details: str, *, timed_out: bool = False) -> NoReturn:
         history = self._journal.history
         faults = explain(history, None, "", len(history.events))
         message = "\n".join(filter(None, [f"Check '{name}' was violated.", details, faults]))
-        self._record(CheckEvent(name=name, verdict=Verdict.FAIL, message=message))
+        self._record(CheckEvent(name=name, verdict=Verdict.FAIL, message=message, timed_out=timed_out))
         raise Violation(name, message)
 
     def blame_silence(self) -> None:

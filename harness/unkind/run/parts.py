@@ -97,5 +97,5 @@ class _Part:
     def _mind_the_last_node(self) -> None:
         cluster, plane = self._cluster, self._plane
         are_all_lost = all(NODE + node in cluster.struck for node in plane.node_names)
-        if plane.spec.has_node_timeout and are_all_lost and not cluster.recorder.outages:
+        if plane.spec.node_timeout and are_all_lost and not cluster.recorder.outages:
             evict_from_all(plane)

@@ -35,7 +35,7 @@ class RequestLog:
             wanted = pattern.nth or pattern.times or 1
             return found[wanted - 1] if len(found) >= wanted else None
 
-        request = self._run.judge.wait(probe, timeout)
+        request = self._run.judge.wait(probe, timeout) or self._run.settling.overtime(probe)
         name = check or f"{self._controller} sends {pattern.describe() or 'a request'}"
         if request is None:
             latest = [f"{r.verb} {r.path} -> {r.status}" for r in self.matching(RecordedMatch())[-3:]] or [

@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from unkind.checks.audit import doubts, idle_controllers
@@ -9,19 +10,23 @@ from unkind.checks.logins import tested_by_login
 from unkind.clusters import elections
 from unkind.clusters.plane import ClusterSpec
 from unkind.model.calls import RecordedMatch
-from unkind.model.errors import HarnessError, Inconclusive, UnkindError, Violation
-from unkind.model.events import CheckEvent, Outcome
+from unkind.model.errors import HarnessError, Inconclusive, UnkindError, UsageError, Violation
+from unkind.model.events import START, CheckEvent, Outcome, Step
 from unkind.model.verdict import Verdict, worst
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
 from unkind.run.controller import ManagedController
 from unkind.run.install.installation import Installation
+from unkind.run.moves import Moves
 from unkind.run.parts import add_parts
+from unkind.run.set_up import SetUp
 from unkind.run.shared import SharedResources
 from unkind.runners.host import HostRunner
 from unkind.system.host import MIB, lack_of_room
 
 Finding = tuple[Verdict, str]
+_QUIET_AFTER_SET_UP = 1.5  # longer than the second for which many controllers batch their work
+_QUIET_AFTER_START, _LONGEST_REST = 0.3, 10.0
 
 
 class Run(RunContext):
@@ -33,6 +38,9 @@ class Run(RunContext):
         self._findings: list[Finding] = []
         self._is_closed = False
         self.targets.add_the_rest = self._ready_clusters
+        self.settling.running = self._running
+        self.moves, self.set_up = Moves(self), SetUp(self)
+        self.after_set_up: list[Callable[[], None]] = []
 
     def add_cluster(self, name: str, spec: ClusterSpec, *, await_boot: bool = False) -> RecordedCluster:
         """Unless it is told to wait, a boot that fails is raised by the first use, or else in the verdict."""
@@ -66,13 +74,22 @@ class Run(RunContext):
         return self.controllers[cluster.taken_over[component]]
 
     def settle(self, quiet: float, timeout: float) -> None:
-        def running() -> dict[str, list[str]]:
-            alive = {name for name, each in tuple(self.controllers.items()) if each.supervisor.is_running}
-            replicas = {name: sorted(alive.intersection(each)) for name, each in tuple(self.expected_to_work.items())}
-            return {name: each for name, each in replicas.items() if each}
-
         self.step("settle")
-        self.settling.settle(quiet, timeout, running)
+        self.settling.settle(quiet, timeout)
+
+    def explore_from_here(self) -> None:
+        if self.set_up.is_over:
+            raise UsageError("Exploring begins at one point, and this is the second. Remove one of them.")
+        self.moves.count_anew()
+        self._ready_clusters()
+        self.settling.rest(_QUIET_AFTER_START if self.set_up.is_reused else _QUIET_AFTER_SET_UP, _LONGEST_REST)
+        self.set_up.end(self.clusters)
+        for cluster in self.clusters.values():
+            cluster.drain()
+        self.journal.add(start := Step(text=START, mark=START))
+        self.set_up.ended_at = start.seq
+        while self.after_set_up:
+            self.after_set_up.pop(0)()
 
     def finish(self, error: BaseException | None) -> Outcome:
         """Judges the run, given how the test itself ended, and then ends it."""
@@ -127,6 +144,11 @@ class Run(RunContext):
             shutil.rmtree(self.private, ignore_errors=True)
             self._write_results()
 
+    def _running(self) -> dict[str, list[str]]:
+        alive = {name for name, each in tuple(self.controllers.items()) if each.supervisor.is_running}
+        replicas = {name: sorted(alive.intersection(each)) for name, each in tuple(self.expected_to_work.items())}
+        return {name: each for name, each in replicas.items() if each}
+
     def _ready_clusters(self, *, but_for_installs: bool = False) -> None:
         """All at one time, or a cluster's start could fall into a span that the test is timing."""
         for cluster in tuple(self.clusters.values()):
@@ -143,6 +165,7 @@ class Run(RunContext):
             self.judge.check_harness()
             if ran_to_the_end:
                 try:
+                    self.moves.conclude()
                     self.settling.await_delayed()
                 except (Violation, Inconclusive) as error:
                     findings.append(_finding(error))

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from unkind.checks.exits import excuse_for_exit
 from unkind.checks.explain import explain
 from unkind.model.errors import UsageError, suggest
 from unkind.model.events import NEEDED_SIGKILL, CheckEvent, ProcessEvent, Request
@@ -66,6 +67,7 @@ class Supervisor:
                 return
             self._end()
             self._is_held_down = False
+            self._run.before_start(self._name)
             life = _Life(LogPump(self.log, self._run.journal.now, lambda: self._ended(life)))
             self._record("started")
             try:
@@ -172,12 +174,16 @@ class Supervisor:
         was_heard = any(request.controller == self._name for request in self._run.history.of(Request))
         self._has_forked = life.process.has_left_orphans()
         restarts = self._on_exit == "restart" or (self._on_exit == "fail" and self.restarts_after_success and not code)
-        if restarts and was_heard and not self._has_forked:
+        excuse = None
+        if code and self._on_exit == "fail" and self._run.settling.patience is not None:
+            history, now = self._run.history, self._run.journal.now()
+            excuse = excuse_for_exit(history, self._name, code, now, has_pod=self.restarts_after_success)
+        if (restarts or excuse) and was_heard and not self._has_forked:
             self._run.later(_RESTART_PAUSE, lambda: self._restart_after(life))
         elif self._on_exit != "ignore" and (code or self._has_forked or not was_heard):
             self._unexplained = code
         life.exit_code = code
-        self._record("exited", f"exit code {code}")
+        self._record("exited", f"exit code {code}" + f"; excused, as {excuse}" * bool(excuse))
 
     def _restart_after(self, life: _Life) -> None:
         with self._lock:

@@ -41,6 +41,14 @@ class HostRunner:
         cure = f"Write ./{program}" if os.access(self.cwd / program, os.X_OK) else "Run chmod +x on it"
         raise UsageError(f"The controller's program '{program}' cannot be run. {cure}, or name its interpreter.")
 
+    def files(self) -> list[Path]:
+        """Its program, its folder, and whatever else its words may name."""
+        words = [
+            part for word in (*self.command[1:], *self.env.values()) for part in (word, *re.split(r"[\s=:]", word))
+        ]
+        named = [self.cwd / word for word in words if word and os.path.exists(self.cwd / word)]  # noqa: PTH110 - any text
+        return [Path(self.program()), self.cwd, *named]
+
     def start(self, access: Access, output: int) -> Process:
         environment = self._environment(access.kubeconfig)
         command = [expand(word, environment) for word in self.command]

@@ -24,6 +24,8 @@ class Outline:
     releases: dict[str, Release] = field(default_factory=dict)  # what each operator has installed by now
     is_open: bool = False  # a pytest test makes the clusters and controllers, so any name may be right
     has_gaps: bool = False  # an earlier step could not be read, so it may have done anything
+    is_set_up: bool = False
+    by_move: set[str] = field(default_factory=set)  # the faults that come and go with the test's moves
     components: list[Process] = field(default_factory=list)  # to be moved behind the proxy before the first step
     running: set[Process] = field(default_factory=set)
     started: set[str] = field(default_factory=set)
@@ -70,6 +72,8 @@ class Outline:
         return sort
 
     def injected(self, name: str) -> Fault | None:
+        if name in self.by_move:
+            raise UsageError(f"The fault '{name}' has a 'move', so no step can act on it. Give it 'for', or no 'move'.")
         if name not in self.faults and not self.has_gaps:
             hint = suggest(name, self.faults) if self.faults else "Inject it first."
             raise UsageError(f"No fault named '{name}' is injected before this step. {hint}")

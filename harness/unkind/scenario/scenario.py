@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from unkind.model.errors import ApiError, HarnessError, Inconclusive, UsageError
+from unkind.model.errors import ApiError, Inconclusive, UsageError
 from unkind.model.events import Outcome
 from unkind.model.objects import Object
 from unkind.model.spec import Mistake, Place
 from unkind.run.install.manifests import Release
 from unkind.run.run import Run
-from unkind.scenario.batch import Batch, Job
 from unkind.scenario.document import Document
 from unkind.scenario.handles import Handles
 from unkind.scenario.keys import at, line_of
@@ -19,7 +18,7 @@ from unkind.scenario.outline import Outline
 from unkind.scenario.step import STEPS, Step, verb_of
 from unkind.scenario.steps.checks import Always
 from unkind.scenario.steps.controllers import RunTest
-from unkind.scenario.steps.injections import Inject
+from unkind.scenario.worker import Job, Worker
 from unkind.scenario.wrapped import split_at_test
 from unkind.settings import existing_file
 from unkind.system.yamlfile import read_documents
@@ -46,6 +45,7 @@ class Scenario:
         self._steps = [(place, step) for place, step in steps if step]
         stem = path.stem.removesuffix(".scenario") if path.name.endswith(SUFFIXES) else path.name
         self.name = self._keys.name or stem
+        self.has_components = bool(self._outline.components)
         self.clusters = [keys.model_dump(by_alias=True, exclude_none=True) for keys in self._keys.clusters.values()]
 
     def play(self, run: Run) -> None:
@@ -70,10 +70,8 @@ class Scenario:
         assert self.test
         job = Job(str(folder), self.document)
         job.result_file.unlink(missing_ok=True)
-        Batch(self.test, [job]).run(options)
-        if (result := job.result()) is None:
-            raise HarnessError(f"pytest skipped {self.test}. Run it by itself to see why.")
-        return result
+        with contextlib.closing(Worker(self.test, options)) as worker:
+            return worker.run(job)
 
     def _read_steps(self) -> Iterator[tuple[Place, Step | None]]:
         """None stands for one that is too wrong to be read."""
@@ -122,7 +120,7 @@ class Scenario:
             self.test = f"{existing_file(self._outline.folder / file).resolve()}{separator}{name}"
             if self.document.keys() & {"clusters", "controllers", "always"}:
                 raise UsageError("The test makes its own clusters, controllers and 'always' checks. Remove them here.")
-        elif not (step.may_follow_test if self.test else isinstance(step, Inject)):
+        elif not (step.may_follow_test if self.test else step.may_precede_test):
             after = sorted(verb for verb, kind in STEPS.items() if kind.may_follow_test)
             raise UsageError(f"Before a test, steps inject. After it, they are: {', '.join(after)}.")
 

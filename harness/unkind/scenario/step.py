@@ -18,6 +18,7 @@ class Step(Keys):
     short: ClassVar[str | None] = None  # the key whose value may be written in place of the mapping
     is_only_short: ClassVar[bool] = False
     may_be_bare: ClassVar[bool] = False  # as in '- settle:'
+    may_precede_test: ClassVar[bool] = False
     may_follow_test: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:

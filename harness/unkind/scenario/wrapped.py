@@ -8,7 +8,8 @@ from unkind.model.objects import Object
 from unkind.run.run import Run
 from unkind.scenario.handles import Handles
 from unkind.scenario.outline import Outline
-from unkind.scenario.step import STEPS
+from unkind.scenario.step import STEPS, Step
+from unkind.scenario.steps.exploring import ExploreFromHere
 from unkind.scenario.steps.injections import Inject
 
 
@@ -21,12 +22,22 @@ def split_at_test(document: Object) -> tuple[list[Object], str, list[Object]] | 
 class WrappedTest:
     def __init__(self, run: Run, before: list[Object], after: list[Object]) -> None:
         self._live = Handles(run)
-        self._before = [Inject.read(step["inject"]) for step in before]
+        steps = [STEPS[verb].read(value) for step in before for verb, value in step.items()]
+        self._before = [step for step in steps if isinstance(step, Inject)]
         self._after = [STEPS[verb].read(value) for step in after for verb, value in step.items()]
-        for step in self._before:
-            run.targets.when_made(step.target_name, functools.partial(step.strike, self._live))
+        is_deferred = False
+        for step in steps:
+            if isinstance(step, ExploreFromHere):
+                is_deferred = True
+            elif is_deferred:
+                run.after_set_up.append(functools.partial(self._play, step))
+            else:
+                self._play(step)
 
     def finish(self) -> None:
+        if self._live.run.after_set_up:
+            raise Inconclusive("The test never called explore_from_here, so its faults were never injected.")
+        self._live.run.moves.conclude()
         for inject in self._before:
             if inject.fault_name not in self._live.injections:
                 raise Inconclusive(f"The test made no '{inject.target}', so its fault never fired.")
@@ -34,4 +45,11 @@ class WrappedTest:
         outline = Outline(Path(), list(self._live.run.clusters), faults=faults)
         for step in self._after:
             step.verify(outline)  # only now are its clusters known
+            step.play(self._live)
+
+    def _play(self, step: Step) -> None:
+        if isinstance(step, Inject):
+            strike = functools.partial(step.strike, self._live)
+            step.when_due(self._live, lambda: self._live.run.targets.when_made(step.target_name, strike))
+        else:
             step.play(self._live)

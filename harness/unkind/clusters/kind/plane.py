@@ -97,6 +97,10 @@ class KindPlane(ControlPlane):
     def observe(self, change: Change, obj: Object) -> None:
         self._baseline.observe(change)
 
+    def keep_set_up(self) -> None:
+        self._baseline.keep()
+        self.has_set_up = True
+
     def reset(self) -> str | None:
         returning = sorted(self._parked)
         for component in returning:
@@ -109,7 +113,8 @@ class KindPlane(ControlPlane):
             elections.await_leader(self, component)
         if difference := self._baseline.restore():
             return difference
-        self._folders.clear()
+        if not self.has_set_up:
+            self._folders.clear()
         for component in returning:
             readiness.await_component(self, component)
         readiness.await_system(self)

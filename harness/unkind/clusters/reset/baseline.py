@@ -8,7 +8,8 @@ from unkind.clusters.plane import FIRST_NAMESPACES, START_TIMEOUT, ControlPlane,
 from unkind.clusters.refusals import is_malformed
 from unkind.clusters.reset import marks
 from unkind.clusters.reset.caches import Caches
-from unkind.clusters.reset.sweeper import API_SERVICES, Inventory, Key, Sweeper
+from unkind.clusters.reset.kept import Kept
+from unkind.clusters.reset.sweeper import API_SERVICES, Inventory, Key, Sweeper, name_of
 from unkind.kube.client import CRDS, served_versions
 from unkind.kube.connection import METADATA_ONLY, Unreachable
 from unkind.model.errors import ApiError
@@ -27,6 +28,7 @@ class Baseline:
         self._served: set[str] = set()
         self._living: dict[str, str] = {}  # the resource of each custom object that the run has seen, by uid
         self._caches: Caches | None = None
+        self._kept: Kept | None = None
 
     def take(self) -> None:
         """Waits until kube-controller-manager has furnished the cluster, and notes what is in it."""
@@ -46,8 +48,19 @@ class Baseline:
         elif change.resource not in self._served:
             self._living[change.uid] = change.resource
 
+    def keep(self) -> None:
+        """Notes what a set-up has added, for a `restore` that is to leave it."""
+
+        async def take() -> Kept:
+            async with contextlib.aclosing(Sweeper(self._plane)) as sweeper:
+                return Kept(await sweeper.everything(), self._first)
+
+        self._plane.discovery.refresh()
+        self._kept = self._plane.background.run(take())
+
     def restore(self) -> str | None:
         """Returns what is still different, if anything."""
+        self._kept = self._kept if self._plane.has_set_up else None
         living, self._living = self._living, {}
         try:
             self._plane.discovery.refresh()
@@ -80,25 +93,37 @@ class Baseline:
         async with contextlib.aclosing(Sweeper(self._plane)) as sweeper:
             await sweeper.clear_the_way(self._first)
             self._plane.definitions.spare(list(sweeper.crds.values()))
-            staying = self._first.keys() | self._spared()
+            staying, kept = self._first.keys() | self._spared(), self._kept
+
+            def extra_in(present: Inventory) -> Inventory:
+                return {
+                    key: it for key, it in present.items() if key not in staying and not (kept and kept.spares(key))
+                }
+
             present = await sweeper.inventory()
-            while extra := {key: found for key, found in present.items() if key not in staying}:
+            if kept:
+                await kept.put_back(sweeper, present)  # first, or an owner would replace what is swept away
+            while extra := extra_in(present):
                 if time.monotonic() > deadline:
-                    return f"{_name(next(iter(extra)))} could not be deleted. {sweeper.refusal}".strip()
+                    return f"{name_of(next(iter(extra)))} could not be deleted. {sweeper.refusal}".strip()
                 swept.update(key[0] for key in extra)
                 await sweeper.remove(list(extra.values()))
                 # Look at everything again only once the known leftovers are gone.
                 present = await sweeper.inventory({resource for resource, _ in extra.values()})
-                if present.keys() <= staying:
+                if not extra_in(present):
                     present = await sweeper.inventory()
                 else:
                     await asyncio.sleep(0.01)
+            if kept and (difference := await kept.difference(sweeper, present)):
+                return difference
             for key, (resource, first) in self._first.items():
+                if kept and key in kept.objects:
+                    continue
                 if key not in present:
                     if not marks.may_vanish(resource, first):
-                        return f"{_name(key)} was deleted"
+                        return f"{name_of(key)} was deleted"
                 elif revision_of(present[key][1]) != revision_of(first) and not await self._is_same(key, sweeper):
-                    return f"{_name(key)} was changed"
+                    return f"{name_of(key)} was changed"
         return await self._caches.flush(swept)
 
     def _spared(self) -> set[Key]:
@@ -123,6 +148,7 @@ class Baseline:
     def _await_discovery(self) -> str | None:
         discovery, deadline = self._plane.discovery, time.monotonic() + _CATCH_UP
         wanted = self._served | self._plane.definitions.spared.keys()
+        wanted |= {name for resource, _, name in (self._kept.objects if self._kept else ()) if resource == CRDS}
         discovery.refresh()
         while different := wanted.symmetric_difference(discovery.preferred):
             if time.monotonic() > deadline:
@@ -130,10 +156,6 @@ class Baseline:
             time.sleep(0.01)
             discovery.refresh()
         return None
-
-
-def _name(key: Key) -> str:
-    return "/".join(filter(None, key))
 
 
 def _is_furnished(plane: ControlPlane) -> bool:

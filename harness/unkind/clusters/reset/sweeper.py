@@ -38,6 +38,12 @@ class Sweeper:
     async def aclose(self) -> None:
         await self._client.close()
 
+    async def everything(self) -> Inventory:
+        """Whole, and in the versions that are stored."""
+        crds = await self.inventory({self._plane.discovery.preferred[CRDS]}, whole=True)
+        self.crds = {key[2]: obj for key, (_, obj) in crds.items()}
+        return await self.inventory(whole=True)
+
     async def clear_the_way(self, own: Container[Key]) -> None:
         """The servers of a run's webhooks and aggregated APIs have ended with it, so nothing may depend on them."""
         served = self._plane.discovery.preferred
@@ -70,6 +76,16 @@ class Sweeper:
         """The whole of a listed object, or nothing if it has gone."""
         metadata = obj["metadata"]
         return await self._request("GET", resource.path(metadata.get("namespace"), metadata["name"]), None, None)
+
+    async def replace(self, resource: Resource, obj: Object, *, with_status: bool) -> None:
+        """Writes an earlier version of an object over the present one."""
+        metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
+        path = resource.path(metadata.get("namespace"), metadata["name"])
+        kind = {"apiVersion": "/".join(filter(None, [resource.group, resource.version])), "kind": resource.kind}
+        for part in ("", "/status") if with_status and "status" in obj else ("",):
+            if now := await self.read(resource, obj):
+                metadata["resourceVersion"] = now["metadata"]["resourceVersion"]
+                await self._request("PUT", path + part, {**obj, **kind, "metadata": metadata}, None)
 
     async def remove(self, objects: list[tuple[Resource, Object]]) -> None:
         def stage(resource: Resource, obj: Object) -> int:
@@ -164,3 +180,7 @@ class Sweeper:
                 raise
             self.refusal = str(error)  # the object stays, and so is tried again
             return {}
+
+
+def name_of(key: Key) -> str:
+    return "/".join(filter(None, key))

@@ -13,6 +13,14 @@ HOST_NODE = "unkind-host"
 PROGRAM = "unkind/program"  # the annotation of a pod that belongs to an installed operator
 
 
+def is_operators(obj: Object) -> bool:
+    """Whether it is an installed operator's pod, or makes such pods."""
+    match obj:
+        case {"spec": {"template": {"metadata": {"annotations": dict(annotations)}}}} if PROGRAM in annotations:
+            return True
+    return PROGRAM in (obj["metadata"].get("annotations") or {})
+
+
 class Fleet:
     def __init__(
         self, connection: Connection, version: str, on_failure: Callable[[BaseException], None], heartbeat: float

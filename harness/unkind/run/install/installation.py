@@ -118,9 +118,14 @@ class Installation:
 
     def _checked(self, release: Release) -> Manifests:
         manifests = Manifests(release, self.name, self.cluster.version, self._authority)
+        for given in (release.source, release.values):
+            parts = given if isinstance(given, list | tuple) else [given]
+            self._run.ingredients.update(Path(each).absolute() for each in parts if isinstance(each, str | Path))
         for workload in manifests.workloads:
             if workload.command is not None:
-                HostRunner(workload.command, self.env, self._cwd).verify()
+                host = HostRunner(workload.command, self.env, self._cwd)
+                host.verify()
+                self._run.ingredients.update(host.files())
                 require_namespaces()
             elif self.cluster.backend == "local":
                 raise UsageError(

@@ -14,7 +14,7 @@ from unkind.model.jsonpath import JsonPath
 from unkind.model.objects import Object
 from unkind.model.spec import Mistake, Seconds, read_by
 from unkind.scenario.handles import Handles
-from unkind.scenario.keys import Keys, Text, Whole, at
+from unkind.scenario.keys import Keys, Positive, Text, Whole, at
 from unkind.scenario.outline import Outline
 from unkind.scenario.step import Step
 from unkind.scenario.steps.objects import InNamespace, OneObject
@@ -125,6 +125,7 @@ class Tally(InNamespace):
     resource: Text
     max_created: Whole | None = None
     max_deleted: Whole | None = None
+    min_created: Positive | None = None
     allow_empty: bool = False
 
     @property
@@ -133,8 +134,8 @@ class Tally(InNamespace):
 
     def verify(self, outline: Outline) -> None:
         at("resource", Query.of, outline.cluster(self.cluster), self.resource, self.namespace, None)
-        if self.max_created is None and self.max_deleted is None:
-            raise UsageError("tally needs 'maxCreated' or 'maxDeleted'. Add one.")
+        if self.max_created is None and self.max_deleted is None and self.min_created is None:
+            raise UsageError("tally needs 'maxCreated' or 'maxDeleted', or 'minCreated'. Add one.")
 
     def begin(self, live: Handles) -> None:
         """Or it would miss what Kubernetes' own controllers make before anyone else uses the resource."""

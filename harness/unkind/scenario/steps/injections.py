@@ -1,5 +1,6 @@
 """Steps that inject a fault, wait for it and end it."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, model_validator
@@ -38,7 +39,7 @@ class _Reply(Keys):
 class Inject(Step):
     """A fault, with its own settings, on a target."""
 
-    verb = "inject"
+    verb, may_precede_test = "inject", True
     name: Text | None = None
     fault: Annotated[Fault, PlainValidator(lambda fault: fault)]  # made by `_gather_fault`
     target: Text = Field(
@@ -46,17 +47,22 @@ class Inject(Step):
         "kube-apiserver, etcd, node or node/NAME."
     )
     cluster: Text | None = Field(None, description="For a target that is a part of a cluster.")
+    move: Positive | None = Field(None, description="It is injected just before that move of the test.")
+    through_move: Positive | None = Field(
+        None, description="It is healed after that move, and the waits from 'move' up to there are passed over."
+    )
 
     @classmethod
     def known_keys(cls) -> list[str]:
-        return [*cls.model_fields, *(key for kind in KINDS.values() for key in kind.known_keys())]
+        return [*super().known_keys(), *(key for kind in KINDS.values() for key in kind.known_keys())]
 
     @model_validator(mode="before")
     @classmethod
     def _gather_fault(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        own = {key: value for key, value in given.items() if key in cls.model_fields and key != "fault"}
+        keys = [field.alias or key for key, field in cls.model_fields.items()]
+        own = {key: value for key, value in given.items() if key in keys and key != "fault"}
         rest = {key: value for key, value in given.items() if key not in own}
         _Reply.of({key: rest[key] for key in _Reply.known_keys() if key in rest})
         return {**own, "fault": fault_of(_filled(rest, blank="body"))} if "fault" in given else own
@@ -74,9 +80,28 @@ class Inject(Step):
         if self.fault_name in outline.faults:
             raise Mistake(f"There already is a fault named '{self.fault_name}'. Give each its own 'name'.", "name")
         outline.faults[self.fault_name] = self.fault
+        if self.through_move and not (self.move and self.move <= self.through_move):
+            raise Mistake("'throughMove' needs a 'move' that is no later than it.", "throughMove")
+        if self.move:
+            outline.by_move.add(self.fault_name)
         at("target", self.fault.verify_aim, outline.target(self.target, self.cluster), self.target)
 
     def play(self, live: Handles) -> None:
+        self.when_due(live, lambda: self._inject(live))
+
+    def when_due(self, live: Handles, inject: Callable[[], None]) -> None:
+        if not self.move:
+            return inject()
+        live.run.moves.before(self.move, inject)
+        if self.through_move:
+            live.run.moves.hurry(self.move, self.through_move, lambda: self._heal(live))
+        return None
+
+    def _heal(self, live: Handles) -> None:
+        if injection := live.injections.get(self.fault_name):
+            injection.heal()
+
+    def _inject(self, live: Handles) -> None:
         name = self.target_name
         if self.target in CLIENT_COMPONENTS:
             name = live.process(self.target, self.cluster).name
