@@ -13,3 +13,10 @@ def pod_spec(command=("sleep", "3600"), cpu=None, **spec_fields):
     if cpu is not None:
         container["resources"] = {"requests": {"cpu": cpu}}
     return {"containers": [container], "terminationGracePeriodSeconds": 0, **spec_fields}
+
+
+def workload(kind, name, edition="1", **spec):
+    """A Deployment, StatefulSet or DaemonSet. Another `edition` is another template."""
+    template = {"metadata": {"labels": {"app": name, "edition": edition}}, "spec": pod_spec()}
+    spec |= {"selector": {"matchLabels": {"app": name}}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}

@@ -22,6 +22,7 @@ WIDGET = {"apiVersion": "field.unkind.test/v1", "kind": "Widget", "metadata": {"
 GO_OPERATORS = {  # the module, and the program's package in it
     "kueue": ("sigs.k8s.io/kueue", "./cmd/kueue"),
     "cloudnative-pg": ("github.com/cloudnative-pg/cloudnative-pg", "./cmd/manager"),
+    "jobset": ("sigs.k8s.io/jobset", "."),
     "kuberay": ("github.com/ray-project/kuberay/ray-operator", "."),
 }
 

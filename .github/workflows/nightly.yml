@@ -72,7 +72,7 @@ jobs:
 
   explore:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 240
     strategy:
       fail-fast: false
       matrix:
@@ -80,11 +80,24 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/setup
-      - run: make explore K='fixed correct' SHARD=${{ matrix.shard }}/4 BUDGET=10m
+      - run: make explore K=correct SHARD=${{ matrix.shard }}/4 BUDGET=10m
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: explore-${{ matrix.shard }}
+          path: artifacts
+
+  explore-every-subject:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/setup
+      - run: make explore
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: explore-every-subject
           path: artifacts
 
   install:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[3] / "tests"))  # the operators run as plain scripts
 
 from apiclient import Client
+
+GROUPS = {"leases": "/apis/coordination.k8s.io/v1", "widgets": "/apis/field.unkind.test/v1"}
 
 
 class ApiError(Exception):
@@ -26,8 +29,8 @@ class Api:
     def get(self, resource, name):
         return self._request("GET", f"{resource}/{name}", tolerate=404)
 
-    def list(self, resource, selector):
-        return self._request("GET", f"{resource}?labelSelector={selector}")
+    def list(self, resource, selector, version=""):
+        return self._request("GET", f"{resource}?labelSelector={selector}&resourceVersion={version}")
 
     def watch(self, resource, selector, version):
         path = f"{resource}?labelSelector={selector}&watch=true&resourceVersion={version}"
@@ -60,7 +63,8 @@ class Api:
     @contextmanager
     def _answer(self, method, path, body=None, **options):
         try:
-            answer = self._client.request(method, f"/api/v1/namespaces/default/{path}", body, **options)
+            group = GROUPS.get(re.match(r"\w+", path)[0], "/api/v1")
+            answer = self._client.request(method, f"{group}/namespaces/default/{path}", body, **options)
             with closing(answer):
                 if answer.status >= 300:
                     raise ApiError(answer.status, answer.read().decode())

@@ -1,3 +1,4 @@
+from api import ApiError
 from runtime import Operator, main
 
 
@@ -8,11 +9,18 @@ class Issuer(Operator):
 
     def reconcile(self, name):
         request = self.api.get("configmaps", name)
-        if request and request["data"]["state"] == "wanted":
+        if request and self.is_open(request):
             self.fulfil(request)
 
+    def is_open(self, request):
+        return request["data"]["state"] in ("wanted", "retrying")
+
     def fulfil(self, request):
-        self.issue(request)
+        try:
+            self.issue(request)
+        except ApiError:
+            self.api.update("configmaps", request | {"data": {"state": "retrying"}})
+            raise
         self.mark_issued(request)
 
     def issue(self, request):
@@ -49,5 +57,19 @@ class LateOwner(Issuer):
             self.api.update("secrets", created)
 
 
+class ForgottenRetry(Issuer):
+    """Goes on only with the retries that it began itself."""
+
+    def __init__(self):
+        super().__init__()
+        self.begun = set()
+
+    def is_open(self, request):
+        if request["data"]["state"] == "wanted":
+            self.begun.add(request["metadata"]["uid"])
+        return super().is_open(request) and request["metadata"]["uid"] in self.begun
+
+
 if __name__ == "__main__":
-    main(Issuer, {"generated-name": GeneratedName, "status-first": StatusFirst, "late-owner": LateOwner})
+    bugs = {"generated-name": GeneratedName, "status-first": StatusFirst, "late-owner": LateOwner}
+    main(Issuer, bugs | {"forgotten-retry": ForgottenRetry})

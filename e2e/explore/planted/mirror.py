@@ -61,7 +61,23 @@ class HotLoop(Mirror):
         return self.contested or super().needs_update(copy, data)
 
 
+class SameEdition(Mirror):
+    """After a list it passes over each source whose edition it has seen, even that of another by the same name."""
+
+    def affected_by_list(self, before, after):
+        def edition(objects, name):
+            return name in objects and objects[name]["metadata"]["labels"].get("edition", object())
+
+        return {name: obj for name, obj in (before | after).items() if edition(before, name) != edition(after, name)}
+
+
+class GivesUp(Mirror):
+    """Takes a refused connection for a wrong address."""
+
+    def watches_again_after(self, error):
+        return not isinstance(error.__cause__, ConnectionRefusedError)
+
+
 if __name__ == "__main__":
-    main(
-        Mirror, {"missed-delete": MissedDelete, "exit-on-500": ExitOn500, "no-rewatch": NoRewatch, "hot-loop": HotLoop}
-    )
+    bugs = {"missed-delete": MissedDelete, "exit-on-500": ExitOn500, "no-rewatch": NoRewatch, "hot-loop": HotLoop}
+    main(Mirror, bugs | {"same-edition": SameEdition, "gives-up": GivesUp})

@@ -20,6 +20,7 @@ class Operator:
 
     app: str
     watched = ("configmaps",)
+    first_list_version = ""  # with "0", as client-go asks, any apiserver's cache may answer
 
     def __init__(self):
         self.api = Api()
@@ -33,6 +34,10 @@ class Operator:
 
     def secret(self, parent, **metadata):
         return {"metadata": {"labels": {"app": self.app, "parent": parent}, **metadata}}
+
+    def children(self, parent):
+        """As the apiserver has them now."""
+        return self.api.list("secrets", f"parent%3D{parent}")["items"]
 
     def await_cache(self, condition, timeout=None):
         with self.cache_changed:
@@ -73,7 +78,7 @@ class Operator:
             time.sleep(RETRY_SECONDS)
 
     def _list_and_watch(self, resource):
-        listing = self.api.list(resource, self.selector)
+        listing = self.api.list(resource, self.selector, "" if resource in self.cache else self.first_list_version)
         objects = by_name(listing["items"])
         self._publish(resource, objects, self.affected_by_list(self.cache.get(resource, {}), objects))
         for action, obj in self.api.watch(resource, self.selector, listing["metadata"]["resourceVersion"]):

@@ -1,3 +1,5 @@
+import copy
+
 from runtime import Operator, main
 
 FINALIZER = "planted.unkind.test/key"
@@ -7,9 +9,13 @@ class Volumes(Operator):
     """Keeps a key for each volume, and removes it under a finalizer."""
 
     app = "volumes"
+    first_list_version = "0"
+
+    def read(self, name):
+        return self.api.get("configmaps", name)
 
     def reconcile(self, name):
-        if not (volume := self.api.get("configmaps", name)):
+        if not (volume := self.read(name)):
             return
         protected = FINALIZER in volume["metadata"].setdefault("finalizers", [])
         if "deletionTimestamp" not in volume["metadata"]:
@@ -53,5 +59,13 @@ class DropConflict(Volumes):
             super().reconcile_failed(name, error)
 
 
+class OldView(Volumes):
+    """Deletes a key on the word of its cache."""
+
+    def read(self, name):
+        return copy.deepcopy(self.cache["configmaps"].get(name))
+
+
 if __name__ == "__main__":
-    main(Volumes, {"release-first": ReleaseFirst, "stuck-finalizer": StuckFinalizer, "drop-conflict": DropConflict})
+    bugs = {"release-first": ReleaseFirst, "stuck-finalizer": StuckFinalizer, "drop-conflict": DropConflict}
+    main(Volumes, bugs | {"old-view": OldView})

@@ -1,0 +1,11 @@
+apiVersion: unkind/v1
+kind: Scenario
+name: launcher
+controllers:
+  launcher: {command: [python3, launcher.py]}
+steps:
+  - start: launcher
+  - await: {controller: launcher, request: {verb: watch, resource: secrets}}
+  - exploreFromHere:
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order, labels: {app: launcher}}, data: {state: new}}
+  - eventually: {name: it-is-launched, object: configmap/order, path: .data.state, equals: launched, within: 5s}
