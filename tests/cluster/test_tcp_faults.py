@@ -54,6 +54,14 @@ def test_reset_cuts_old_and_new_connections(operator, api):
     assert api.request("GET", CONFIGMAPS).status == 200
 
 
+def test_a_reset_is_counted_though_the_harness_is_too_busy_to_see_it_before_the_heal(lab, operator, api):
+    with operator.inject(faults.reset()) as reset:
+        lab._run.shared.background.loop.call_soon_threadsafe(time.sleep, 1)
+        with pytest.raises(ConnectionError, match=r"reset|EOF"):
+            api.request("GET", CONFIGMAPS)
+    assert reset.fired == 1
+
+
 def test_reconnect_fires_only_on_a_new_connection(operator, api):
     watch = api.watch()
     with operator.inject(faults.latency("60s", reconnect=True)) as slow:

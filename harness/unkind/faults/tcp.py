@@ -38,7 +38,7 @@ class TcpFault(Fault):
                 fire_once(f"a {what} went through it")
 
         def heal() -> None:
-            unfired.clear()
+            armed.background.call(unfired.clear)  # the loop first takes in a connection that Toxiproxy has already cut
             traffic.listeners.remove(saw)
             traffic.slowdowns = {name: each for name, each in traffic.slowdowns.items() if name != armed.name}
             link.repair(toxics)

@@ -79,7 +79,7 @@ class Tap:
         self.traffic.open_connections = self._open.__len__
 
     async def start(self) -> str:
-        self._server = await asyncio.get_running_loop().create_server(lambda: _Caller(self._accept), LOOPBACK, 0)
+        self._server = await asyncio.get_running_loop().create_server(self._new_caller, LOOPBACK, 0)
         return f"{LOOPBACK}:{self._server.sockets[0].getsockname()[1]}"
 
     async def close(self) -> None:
@@ -97,8 +97,11 @@ class Tap:
     def _may_be_read(self, caller: _Caller) -> bool:
         return caller.greeting[:1] in (b"", bytes([HANDSHAKE])) and self._is_for_webhook(caller.greeting)
 
+    def _new_caller(self) -> _Caller:
+        self.traffic.connected()  # not a turn of the loop later, by when a fault may have been healed
+        return _Caller(self._accept)
+
     def _accept(self, caller: _Caller) -> None:
-        self.traffic.connected()
         relay = self.interceptor.tasks.spawn(self._relay(caller))
         relay.add_done_callback(lambda _: caller.transport.close())
         self.interceptor.tasks.spawn(caller.closed.wait()).add_done_callback(lambda _: caller.peer or relay.cancel())
