@@ -1,10 +1,13 @@
 """An operator as it ships, with a host program in its container's place."""
 
+import time
+
 import pytest
 from shipped import COMMAND, deployment, manifests
 from support import configmap
 
 from unkind import ApiError, UsageError, faults
+from unkind.run.install.pod import PodWorker
 
 READY = '.status.conditions[?(@.type=="Ready")].status'
 OWN = {"namespace": "system", "selector": "app=greeter"}
@@ -107,6 +110,19 @@ def test_an_upgrade_rolls_out_and_faults_reach_the_new_pod(lab, kube):
         assert len(kube.list("pods", **OWN)) == len(operator.replicas) == 1
         assert greeting_to(kube, "b")["release"] == "2"
     assert greeting_to(kube, "rude")
+
+
+def test_an_upgrade_waits_for_an_old_pod_whose_deletion_is_heard_of_late(lab, kube, monkeypatch):
+    def tell_late(worker, obj, *, exists):
+        if "deletionTimestamp" in obj["metadata"] and not worker.is_leaving:
+            time.sleep(1)
+        tell(worker, obj, exists=exists)
+
+    tell = PodWorker.tell
+    monkeypatch.setattr(PodWorker, "tell", tell_late)
+    operator = install(lab, kube)
+    operator.upgrade(command=[*COMMAND, "--release=2"])
+    assert len(kube.list("pods", **OWN)) == len(operator.replicas) == 1
 
 
 def test_each_workload_has_its_own_program(lab, kube):

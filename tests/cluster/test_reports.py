@@ -159,7 +159,8 @@ def test_refused(lab):
 """
 
 
-def test_a_secret_that_was_never_stored_reaches_neither_console_nor_junit(tmp_path):
+def test_a_secret_that_was_never_stored_reaches_neither_console_nor_junit(tmp_path, monkeypatch):
+    monkeypatch.setenv("CI", "true")  # with which pytest sets a value out in full, line by line
     (tmp_path / "test_it.py").write_text(TELLTALE, encoding="utf-8")
     command = [*PYTEST, "-n1", "--showlocals", "--unkind-out=out", "--junitxml=junit.xml", "-o", "junit_logging=all"]
     console = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300).stdout

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import pprint
 
 import pytest
 from hypothesis import example, given
@@ -99,6 +100,18 @@ def test_a_value_is_found_however_it_is_escaped_and_cut(spell, separators, kept)
         assert (message[:6], message[-5:]) == ("before", "after")
     assert redactor.text(redactor.text(spelt)) == redactor.text(spelt)
     assert "<redacted" in redactor.anything(in_base64(f"me:{value}"))
+
+
+@pytest.mark.parametrize("spell", [str.splitlines, lambda value: pprint.pformat({"key": value}, width=20).splitlines()])
+@pytest.mark.parametrize("margin", ["", "E         + ", "E           ", "  - ", "    ? ^\n    + "])
+@given(st.lists(st.text("\"'\\é7", max_size=2), min_size=4, max_size=20))
+def test_a_value_is_found_when_its_short_lines_are_set_out_in_a_diff(spell, margin, endings):
+    value = "".join(f"QXZ{ending}\n" for ending in endings)
+    redactor = Redactor()
+    redactor.remember(value)
+    message = redactor.text("\n".join(["before", *(margin + line for line in spell(value)), "after"]))
+    assert "QXZ" not in message
+    assert (message[:6], message[-5:]) == ("before", "after")
 
 
 def test_values_are_hidden_before_they_are_formatted(journal):

@@ -13,6 +13,9 @@ _TELLING = 16  # a part this long is no coincidence
 _LARGE = 4096
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _WORD = re.compile(r"\W*[A-Za-z][a-z]+([A-Z][a-z]+)?\W*")
+# What a diff puts between a value's lines: as they are, and as the string literals into which pprint cuts them.
+_MARGIN = r"\n(?:E? *\? [ ^+-]*\n(?:E? *\n)?)?(?:E )? *(?:[+-] +)?"
+_SEAMS = ((re.compile(_MARGIN), "\n"), (re.compile(f"['\"]{_MARGIN}b?['\"]"), ""))
 
 
 class KnownValues:
@@ -26,6 +29,7 @@ class KnownValues:
         self._pieces: set[str] = set()
         self._heads: set[str] = set()
         self._tails: set[str] = set()
+        self._has_lines = False
 
     def __len__(self) -> int:
         return len(self._values)
@@ -38,6 +42,7 @@ class KnownValues:
             for form in _forms(value):
                 if len(form) >= SHORTEST and form not in self._forms:
                     self._index(form)
+            self._has_lines = self._has_lines or "\n" in value
             self._values.add(value)
 
     def may_be_in(self, encoded: bytes) -> bool:
@@ -58,7 +63,18 @@ class KnownValues:
         return _merged([*self._whole(text, starts), *cut])
 
     def in_message(self, text: str) -> list[Span]:
-        """Whole values, and any part of one but an ordinary word."""
+        """Whole values, and any part of one but an ordinary word, also if it is set out over many lines."""
+        spans = self._in_prose(text)
+        if self._has_lines and "\n" in text:
+            for seam, glue in _SEAMS:
+                joined, places = _rejoined(text, seam, glue)
+                spans += [(places[start], places[end - 1] + 1) for start, end in self._across_lines(joined)]
+        return _merged(spans)
+
+    def _across_lines(self, text: str) -> list[Span]:
+        return [(start, end) for start, end in self._runs(text) if end - start >= _TELLING]
+
+    def _in_prose(self, text: str) -> list[Span]:
         parts = (
             (start, end)
             for start, end in self._runs(text)
@@ -66,7 +82,7 @@ class KnownValues:
             or not _WORD.fullmatch(text, start, end)
             or _ELLIPSIS.search(text, max(start - 3, 0), end + 3)
         )
-        return _merged([*self._whole(text, self._starts(text)), *parts, *self._stubs(text)])
+        return [*self._whole(text, self._starts(text)), *parts, *self._stubs(text)]
 
     def _index(self, form: str) -> None:
         last = len(form) - SHORTEST
@@ -105,6 +121,15 @@ class KnownValues:
                     yield start - size, start
                 if end + size <= len(text) and text[end : end + size] in self._tails:
                     yield end, end + size
+
+
+def _rejoined(text: str, seam: re.Pattern[str], glue: str) -> tuple[str, list[int]]:
+    """The text with `glue` for each seam, and the place in `text` of each of its characters."""
+    places, done = list[int](), 0
+    for found in seam.finditer(text):
+        places += range(done, found.start() + len(glue))
+        done = found.end()
+    return seam.sub(glue, text), [*places, *range(done, len(text))]
 
 
 def _merged(spans: list[Span]) -> list[Span]:

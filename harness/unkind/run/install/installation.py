@@ -224,6 +224,10 @@ class Installation:
         )
         if complaint := next(filter(None, complaints), None) or self.services.obstacle(self._manifests.objects):
             return complaint
+        for worker in workers:  # they hear of a deletion later than the rollout's status, read just now, tells of it
+            pod = self.cluster.client.find(worker.path)
+            if not pod or "deletionTimestamp" in pod["metadata"]:
+                return f"pod {worker.name} is being deleted"
         is_shown = any(worker.readiness.can_be_run for worker in workers) or self._manifests.of_kind(*GATEKEEPERS)
         running = {self.name: [each.name for each in self.replicas.current() if each.controller.supervisor.is_running]}
         if not is_shown and first_contacts(self._run.history, running)[self.name] is None:

@@ -42,7 +42,7 @@ class PodWorker:
         """`node` is the one that stands for this machine, or None for a real pod."""
         self._run, self._node, self._supervisor, self._may_start = run, node, supervisor, may_start
         self.pod, self.workload, self.name = pod, workload, pod["metadata"]["name"]
-        self._path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{self.name}"
+        self.path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{self.name}"
         self.runner: PodRunner | None = None
         self.ended = 0.0
         container = next(each for each in pod["spec"]["containers"] if each["name"] == workload.container)
@@ -160,7 +160,7 @@ class PodWorker:
         if self.workload.command and not (self._is_gone or self._run.is_closing):
             self._report(is_over=True)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.pod["metadata"]["uid"]}}
-        while self.workload.command and not (self._run.is_closing or self._write("DELETE", self._path, options)):
+        while self.workload.command and not (self._run.is_closing or self._write("DELETE", self.path, options)):
             time.sleep(_PERIOD)
 
     def _sleep_before_stop(self) -> float:
@@ -193,7 +193,7 @@ class PodWorker:
 
     def _patch_status(self, status: Object) -> bool:
         return self._write(
-            "PATCH", f"{self._path}/status", {"metadata": {"uid": self.pod["metadata"]["uid"]}, "status": status}
+            "PATCH", f"{self.path}/status", {"metadata": {"uid": self.pod["metadata"]["uid"]}, "status": status}
         )
 
     def _write(self, method: str, path: str, body: Object) -> bool:
