@@ -100,6 +100,19 @@ jobs:
           name: explore-every-subject
           path: artifacts
 
+  kind-and-example:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/setup
+      - run: make test-kind test-example
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: kind-and-example
+          path: artifacts
+
   install:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
