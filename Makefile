@@ -6,7 +6,7 @@ OPTIONS := $(if $(BACKEND),--unkind-backend=$(BACKEND)) $(if $(KUBERNETES),--unk
 PYTEST := $(BIN)/pytest $(OPTIONS)
 SUITE := e2e --ignore=e2e/field --ignore=e2e/explore
 
-.PHONY: bench e2e explore long-life reproduce soak test test-browser test-example test-install test-kind lint setup
+.PHONY: bench e2e explore long-life reproduce soak test test-browser test-example test-install test-kind test-slow lint setup
 
 e2e: $(READY)
 	rm -rf artifacts/e2e
@@ -30,8 +30,11 @@ reproduce: $(READY)
 
 test: $(READY)
 	rm -rf artifacts/test
-	$(PYTEST) tests --ignore=tests/kind --ignore=tests/browser --ignore=tests/install \
+	$(PYTEST) tests --ignore=tests/kind --ignore=tests/browser --ignore=tests/install -m 'not slow' \
 		--numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
+
+test-slow: $(READY)
+	$(PYTEST) tests/cluster -m slow --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test-slow
 
 # Needs Go on PATH.
 test-example: $(READY)

@@ -100,17 +100,17 @@ jobs:
           name: explore-every-subject
           path: artifacts
 
-  kind-and-example:
+  long-tests:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/setup
-      - run: make test-kind test-example
+      - run: make test-kind test-example test-slow
       - uses: actions/upload-artifact@v4
         if: failure()
         with:
-          name: kind-and-example
+          name: long-tests
           path: artifacts
 
   install:

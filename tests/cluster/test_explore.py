@@ -50,6 +50,7 @@ def project(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_finding_fails_on_the_bug_and_passes_on_the_fix(project):
     subject, symptom = "test_marked.py", "jobs"  # which no check of the subject's own would see
     controller = project / "controller.py"
