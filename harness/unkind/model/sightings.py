@@ -65,14 +65,17 @@ class KnownValues:
     def in_message(self, text: str) -> list[Span]:
         """Whole values, and any part of one but an ordinary word, also if it is set out over many lines."""
         spans = self._in_prose(text)
-        if self._has_lines and "\n" in text:
+        if self._has_lines:
             for seam, glue in _SEAMS:
-                joined, places = _rejoined(text, seam, glue)
-                spans += [(places[start], places[end - 1] + 1) for start, end in self._across_lines(joined)]
+                spans += self._across(seam, glue, text)
         return _merged(spans)
 
-    def _across_lines(self, text: str) -> list[Span]:
-        return [(start, end) for start, end in self._runs(text) if end - start >= _TELLING]
+    def _across(self, seam: re.Pattern[str], glue: str, text: str) -> list[Span]:
+        """The telling parts that show once each seam is replaced by `glue`."""
+        if (joined := seam.sub(glue, text)) == text:
+            return []
+        places = _places(text, seam, glue)
+        return [(places[start], places[end - 1] + 1) for start, end in self._runs(joined) if end - start >= _TELLING]
 
     def _in_prose(self, text: str) -> list[Span]:
         parts = (
@@ -123,13 +126,13 @@ class KnownValues:
                     yield end, end + size
 
 
-def _rejoined(text: str, seam: re.Pattern[str], glue: str) -> tuple[str, list[int]]:
-    """The text with `glue` for each seam, and the place in `text` of each of its characters."""
+def _places(text: str, seam: re.Pattern[str], glue: str) -> list[int]:
+    """For each character of the text with `glue` for its seams, where it stands in `text`."""
     places, done = list[int](), 0
     for found in seam.finditer(text):
         places += range(done, found.start() + len(glue))
         done = found.end()
-    return seam.sub(glue, text), [*places, *range(done, len(text))]
+    return [*places, *range(done, len(text))]
 
 
 def _merged(spans: list[Span]) -> list[Span]:
