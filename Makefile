@@ -5,6 +5,7 @@ OPTIONS := $(if $(BACKEND),--unkind-backend=$(BACKEND)) $(if $(KUBERNETES),--unk
 	$(if $(K),-k '$(K)') $(if $(JOBS),--numprocesses=$(JOBS))
 PYTEST := $(BIN)/pytest $(OPTIONS)
 SUITE := e2e --ignore=e2e/field --ignore=e2e/explore
+TESTS := tests --ignore=tests/kind --ignore=tests/browser --ignore=tests/install
 
 .PHONY: bench e2e explore long-life reproduce soak test test-browser test-example test-install test-kind test-slow lint setup
 
@@ -30,11 +31,12 @@ reproduce: $(READY)
 
 test: $(READY)
 	rm -rf artifacts/test
-	$(PYTEST) tests --ignore=tests/kind --ignore=tests/browser --ignore=tests/install -m 'not slow' \
+	$(PYTEST) $(TESTS) -m 'not slow' \
 		--numprocesses=2 --dist=loadfile --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test
 
 test-slow: $(READY)
-	$(PYTEST) tests/cluster -m slow --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test-slow
+	rm -rf artifacts/test-slow
+	$(PYTEST) $(TESTS) -m slow --unkind-backend=$(or $(BACKEND),local) --unkind-out=artifacts/test-slow
 
 # Needs Go on PATH.
 test-example: $(READY)
