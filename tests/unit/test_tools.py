@@ -5,8 +5,10 @@ import hashlib
 import http.server
 import io
 import json
+import subprocess
 import tarfile
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -31,7 +33,7 @@ def executable(path, text="#!/bin/sh\n"):
 
 @pytest.fixture
 def channel(tmp_path, monkeypatch):
-    """A conda channel on loopback that holds one kubectl."""
+    """A server on loopback. Its conda channel holds one kubectl; its releases and Go modules are empty."""
     root = tmp_path / "channel"
     archive = root / "linux-64" / "kubernetes-client-1.34.3-0.tar.bz2"
     archive.parent.mkdir(parents=True)
@@ -45,7 +47,12 @@ def channel(tmp_path, monkeypatch):
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=root)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("UNKIND_CONDA_CHANNEL", f"http://127.0.0.1:{server.server_port}/")
+        address = f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setenv("UNKIND_CONDA_CHANNEL", address)
+        monkeypatch.setenv("UNKIND_KUBERNETES_RELEASES", f"{address}release/")
+        monkeypatch.setenv("GOPROXY", f"{address}go")
+        monkeypatch.setenv("GOSUMDB", "off")
+        monkeypatch.setenv("GOMODCACHE", str(tmp_path / "modules"))
         yield archive
         server.shutdown()
 
@@ -70,8 +77,60 @@ def test_corrupt_entry_is_installed_again(channel, damage):
     assert catalog.locate("kubectl").read_text() == "real"
 
 
-def test_unknown_version_lists_the_known_ones(channel):
-    with pytest.raises(UsageError, match=r"no kubernetes-client 1\.99\.0 .* 1\.34\.3"):
+def test_tool_that_the_channel_lacks_is_named(channel):
+    with pytest.raises(UsageError, match=r"no kubernetes-kind .* UNKIND_BIN_DIR"):
+        catalog.locate("kind")
+
+
+def release(channel, architecture="amd64"):
+    program = channel.parents[1] / "release/v1.37.3/bin/linux" / architecture / "kubectl"
+    program.parent.mkdir(parents=True)
+    program.write_text(architecture)
+    program.with_suffix(".sha256").write_text(hashlib.sha256(program.read_bytes()).hexdigest() + "\n")
+    return program
+
+
+@pytest.mark.parametrize(("machine", "architecture"), [("x86_64", "amd64"), ("aarch64", "arm64")])
+def test_version_that_the_channel_lacks_is_downloaded(channel, monkeypatch, machine, architecture):
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    release(channel, architecture)
+    program = catalog.locate("kubectl", catalog.kubernetes_version("1.37"))
+    assert program.read_text() == architecture
+    assert {path.name for path in program.parent.iterdir()} == {"kubectl", "manifest.json"}
+    assert cache.is_intact(program.parent)
+
+
+def test_tampered_release_is_refused_and_not_built_instead(channel):
+    release(channel).write_text("other")
+    with pytest.raises(HarnessError, match="SHA-256"):
+        catalog.locate("kubectl", "1.37.3")
+    assert not cache.entry_path("kubernetes-client-1.37.3").exists()
+
+
+def publish(channel, module, version, files):
+    folder = channel.parents[1] / "go" / module / "@v"
+    folder.mkdir(parents=True)
+    (folder / f"{version}.info").write_text(json.dumps({"Version": version}))
+    (folder / f"{version}.mod").write_text(files["go.mod"])
+    with zipfile.ZipFile(folder / f"{version}.zip", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(f"{module}@{version}/{name}", text)
+
+
+def test_release_that_cannot_be_had_is_built_with_its_staging_modules_and_its_version(channel, capsys):
+    base = "k8s.io/component-base"
+    version = "package version\nvar gitVersion string\nfunc Get() string { return gitVersion }\n"
+    publish(channel, base, "v0.37.3", {"go.mod": f"module {base}\n", "version/version.go": version})
+    go_mod = f"module k8s.io/kubernetes\ngo 1.26.0\nrequire {base} v0.0.0\nreplace {base} => ./staging/src/{base}\n"
+    main = f'package main\nimport "{base}/version"\nfunc main() {{ print(version.Get()) }}\n'
+    publish(channel, "k8s.io/kubernetes", "v1.37.3", {"go.mod": go_mod, "go.sum": "", "cmd/kubectl/main.go": main})
+    assert subprocess.run([catalog.locate("kubectl", "1.37.3")], capture_output=True).stderr == b"v1.37.3"
+    said = capsys.readouterr().err
+    assert all(part in said for part in ("answers 404", "from source", "minutes", "compiling Kubernetes 1.37.3"))
+
+
+def test_version_that_nobody_has_is_named(channel):
+    with pytest.raises(HarnessError, match=r"source of Kubernetes 1\.99\.0\. Check the version"):
         catalog.locate("kubectl", "1.99.0")
 
 

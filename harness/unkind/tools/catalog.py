@@ -11,7 +11,7 @@ from unkind.model.errors import UnkindError, UsageError
 from unkind.tools import cache
 
 DEFAULT_KUBERNETES = "1.34.3"
-_NEWEST_PATCH = {29: 4, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3}
+_NEWEST_PATCH = {29: 4, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3, 35: 4, 36: 8, 37: 3}
 _SERVERS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
@@ -111,6 +111,28 @@ def _install(package: Package, kubernetes: str, programs: Path, rubbish: Path) -
     if package.go_package:
         golang.build(package.name, package.go_package, programs / package.programs[0], rubbish)
         return
-    conda.unpack(package.name, package.version or kubernetes, rubbish / "package")
+    try:
+        conda.unpack(package.name, package.version or kubernetes, rubbish / "package")
+    except conda.Lacking:
+        if package.version:
+            raise
+        _install_release(package, kubernetes, programs, rubbish)
+        return
     for program in package.programs:
         (rubbish / "package" / "bin" / program).resolve().rename(programs / program)
+
+
+def _install_release(package: Package, kubernetes: str, programs: Path, rubbish: Path) -> None:
+    from unkind.tools import downloads, golang
+
+    try:
+        for program in package.programs:
+            downloads.fetch(program, kubernetes, programs / program)
+    except downloads.Unreachable as reason:
+        cache.announce(
+            f"{reason}. Building {', '.join(package.programs)} from source instead. The first build of a version "
+            "takes about 20 minutes of CPU time and 5 GB of Go's caches, and goes on where it stopped if interrupted."
+        )
+        for leftover in programs.iterdir():
+            leftover.unlink()
+        golang.build_kubernetes(package.programs, kubernetes, programs, rubbish)

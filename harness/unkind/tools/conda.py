@@ -18,6 +18,10 @@ from unkind.tools.cache import cache_root
 _TIMEOUT = 900
 
 
+class Lacking(UsageError):
+    pass
+
+
 def unpack(package: str, version: str, destination: Path) -> None:
     """Downloads one package, verifies it against the channel's index, and unpacks it."""
     # A thread of its own, because the caller's may already be running an event loop.
@@ -53,7 +57,7 @@ async def _find(channel: str, package: str, version: str) -> RepoDataRecord:
     if wanted := [record for record in records if str(record.version) == version]:
         return max(wanted, key=lambda record: record.build_number)
     offered = ", ".join(list(dict.fromkeys(str(record.version) for record in records))[-12:])
-    raise UsageError(
+    raise Lacking(
         f"{channel} has no {package} {version} for {platform}. Its latest are: {offered or 'none'}. "
         "Choose one of them, or put your own programs in UNKIND_BIN_DIR."
     )
