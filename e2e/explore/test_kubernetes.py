@@ -4,6 +4,7 @@ import pytest
 from objects import pod_spec, workload
 
 pytestmark = pytest.mark.explore
+NEWEST = "1.37.3"
 
 
 def pod(name, **spec):
@@ -21,7 +22,7 @@ def test_job_on_1_32_3(lab):
 
 
 def test_stateful_set(lab):
-    kube = lab.cluster()
+    kube = lab.cluster(kubernetes=NEWEST)
     kube.component("kube-controller-manager")
     lab.explore_from_here()
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -33,7 +34,7 @@ def test_stateful_set(lab):
 
 
 def test_scheduler(lab):
-    kube = lab.cluster(capacity={"cpu": 2})
+    kube = lab.cluster(kubernetes=NEWEST, capacity={"cpu": 2})
     kube.component("kube-scheduler")
     kube.apply(
         {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9}

@@ -39,9 +39,9 @@ def test_kuberay(lab):
     kube.apply(ray)
     ray_is_ready(kube)
     kube.patch("raycluster/sample", [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 1}])
-    kube.eventually("pods", count=2, within="10s", name="it-scales-down")
+    kube.eventually("pods", selector="ray.io/cluster", count=2, within="10s", name="it-scales-down")
     kube.delete("raycluster/sample")
-    kube.eventually("pods", count=0, name="its-pods-go")
+    kube.eventually("pods", selector="ray.io/cluster", count=0, name="its-pods-go")
     kube.apply(ray)
     ray_is_ready(kube, "namesake-is-ready")
 
@@ -62,7 +62,7 @@ def test_kueue(lab):
 
 
 def test_jobset(lab):
-    kube, _ = install(lab, "jobset", "v0.13.0")
+    kube, _ = install(lab, "jobset", "v0.12.0")
     lab.explore_from_here()
     template = {"spec": {"backoffLimit": 0, "template": {"spec": pod_spec(restartPolicy="Never")}}}
     spec = {"failurePolicy": {"maxRestarts": 3}, "replicatedJobs": [{"name": "work", "template": template}]}

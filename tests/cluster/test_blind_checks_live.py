@@ -76,6 +76,17 @@ def test_tally_counts_what_kubernetes_made_before_it(lab, tmp_path):
         )
 
 
+def test_tally_can_skip_what_was_made_for_a_deleted_owner(lab):
+    kube = lab.cluster()
+    owner = kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "owner"}})
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]}
+    kube.delete("configmap/owner")
+    kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "late", "ownerReferences": [reference]}})
+    kube.tally("secrets", max_created=0, skip_orphans=True)
+    with lab.expect_violation("all-count"):
+        kube.tally("secrets", max_created=0, name="all-count")
+
+
 def test_lab_check_takes_only_a_truth_value(lab):
     for value in ([True, False], (each for each in [False]), "False"):
         with pytest.raises(UsageError, match="cannot fail"):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unkind.explore.plans import Plan
-from unkind.explore.state import end_state
+from unkind.explore.state import Place, end_state
 from unkind.explore.symptoms import symptoms
 from unkind.model.events import Change
 from unkind.model.history import History
@@ -104,3 +104,23 @@ def test_what_the_harness_itself_writes_is_no_part_of_the_end_state():
         {"h": {".webhooks[0].name": "w"}},
         {"p": {".phase": "Running"}},
     ]
+
+
+@pytest.mark.parametrize(
+    ("order", "created", "left"),
+    [
+        (["owner goes", "pod comes", "pod goes"], 0, 0),
+        (["owner goes", "pod comes"], 1, 1),
+        (["pod comes", "owner goes", "pod goes"], 1, 0),
+    ],
+)
+def test_what_was_made_for_a_deleted_owner_counts_only_while_it_is_there(order, created, left):
+    history = History()
+    for revision, happening in enumerate(order):
+        name, verb = happening.split()
+        obj = {"metadata": {"name": name, "ownerReferences": [{"uid": "owner"}] * (name == "pod")}}
+        where = {"cluster": "main", "resource": f"{name}s", "namespace": "", "name": name, "uid": name}
+        action = "ADDED" if verb == "comes" else "DELETED"
+        history.add(Change(**where, action=action, revision=revision, load=lambda seq, obj=obj: obj))
+    seen = end_state(history).get("main pods ", Place())
+    assert (seen.created, len(seen.objects)) == (created, left)

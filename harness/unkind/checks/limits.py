@@ -1,5 +1,6 @@
 """Limits on how many objects a run makes and deletes, and on how many requests its controllers send."""
 
+import math
 from dataclasses import dataclass
 
 from unkind.checks.quiet import requests_since
@@ -56,6 +57,22 @@ class Tally:
                 f"Call changes('{self.query.resources[0]}') at the start of the test."
             )
         return ""
+
+
+def born_orphans(history: History) -> set[tuple[str, str]]:
+    """The cluster and UID of each object whose owners had all been deleted before it was created.
+
+    Any controller with a cache may make one, and removing it is what the garbage collector is for.
+    """
+    changes = history.of(Change)
+    ends = {(change.cluster, change.uid): change.revision for change in changes if change.action == "DELETED"}
+    return {
+        (birth.cluster, birth.uid)
+        for birth in changes
+        if birth.action == "ADDED" and not birth.listed
+        if (owners := birth.object["metadata"].get("ownerReferences"))
+        and all(ends.get((birth.cluster, owner["uid"]), math.inf) < birth.revision for owner in owners)
+    }
 
 
 def _names(changes: list[Change], action: str) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from unkind.checks.limits import born_orphans
 from unkind.clusters.simulated.fleet import is_operators
 from unkind.explore.moments import Moments
 from unkind.kube.client import CRDS
@@ -84,8 +85,10 @@ def _selects_workload(history: History, endpoints: Change, own: set[tuple[str, s
 def end_state(history: History, redact: Callable[[Object], Object] = lambda saved: saved) -> dict[str, Place]:
     """A live history needs `redact`, to read as a saved one does."""
     grouped: dict[str, list[Change]] = {}
+    collected = born_orphans(history) & {(c.cluster, c.uid) for c in history.of(Change) if c.action == "DELETED"}
     for change in workload_changes(history):
-        grouped.setdefault(f"{change.cluster} {change.resource} {change.namespace}", []).append(change)
+        if (change.cluster, change.uid) not in collected:
+            grouped.setdefault(f"{change.cluster} {change.resource} {change.namespace}", []).append(change)
     moments = Moments(history)
     return {name: _place(changes, moments, redact) for name, changes in grouped.items()}
 

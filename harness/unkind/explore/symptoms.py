@@ -125,7 +125,8 @@ def _where(place: str) -> Object:
 
 
 def _tally(label: str, sort: Sort, place: str, **limit: int) -> Symptom:
-    return Symptom(label, sort, {"tally": {"name": label, **_where(place), **limit, "allowEmpty": True}})
+    step = {"name": label, **_where(place), **limit, "allowEmpty": True, "skipOrphans": True}
+    return Symptom(label, sort, {"tally": step})
 
 
 def _eventually(label: str, sort: Sort, place: str, only: str | None = None, **condition: object) -> Symptom:

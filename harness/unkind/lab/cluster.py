@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from unkind.checks.blindness import refuse_blind
 from unkind.checks.check import Check, Mode
 from unkind.checks.conditions import Expectations, Test, condition
-from unkind.checks.limits import Tally
+from unkind.checks.limits import Tally, born_orphans
 from unkind.checks.replay import Query, Replay
 from unkind.clusters.plane import CLIENT_COMPONENTS, CONTROLLER_MANAGER
 from unkind.clusters.volumes import default_class
@@ -245,11 +245,14 @@ class Cluster:
         name: str | None = None,
         namespace: str | None = None,
         allow_empty: bool = False,
+        skip_orphans: bool = False,
     ) -> None:
         """A check on how many objects have been created, or deleted, so far. It counts from `explore_from_here`."""
         tally = Tally(Query.of(self.name, resource, namespace, None), max_created, max_deleted, min_created)
         name, judge = name or f"tally of {resource}", self._run.judge
         changes = self.changes(resource, namespace=namespace, allow_empty=allow_empty)
+        skipped = born_orphans(self._run.history) if skip_orphans else set()
+        changes = [change for change in changes if (change.cluster, change.uid) not in skipped]
         if excess := tally.excess([change for change in changes if change.seq > self._run.set_up.ended_at]):
             judge.violate(name, f"  {excess}")
         if not allow_empty and (doubt := tally.doubt(self._run.history, changes)):

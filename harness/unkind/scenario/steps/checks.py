@@ -127,6 +127,7 @@ class Tally(InNamespace):
     max_deleted: Whole | None = None
     min_created: Positive | None = None
     allow_empty: bool = False
+    skip_orphans: bool = False
 
     @property
     def _is_explorers(self) -> bool:
