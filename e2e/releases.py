@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import yaml
 from uv import find_uv_bin
 
 from unkind.tools.cache import cache_root, ensure
@@ -25,6 +26,12 @@ GO_OPERATORS = {  # the module, and the program's package in it
     "jobset": ("sigs.k8s.io/jobset", "."),
     "kuberay": ("github.com/ray-project/kuberay/ray-operator", "."),
 }
+
+
+def widget_crd_with_status():
+    definition = yaml.safe_load(WIDGET_CRD.read_text())
+    definition["spec"]["versions"][0]["subresources"] = {"status": {}}
+    return definition
 
 
 def go_operator(name, version):

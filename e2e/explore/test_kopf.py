@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import pytest
-from releases import WIDGET, WIDGET_CRD, kopf_run
+from releases import WIDGET, WIDGET_CRD, kopf_run, widget_crd_with_status
 
 
-def widget_is_made_and_resized(lab, release, *more):
+def widget_is_made_and_resized(lab, release, *more, definition=WIDGET_CRD):
     kube = lab.cluster()
-    kube.apply(WIDGET_CRD)
+    kube.apply(definition)
     kube.create(WIDGET)
     lab.controller(
         kopf_run(release, *(Path(__file__).with_name(name) for name in ("kopf_sizes.py", *more))), kube, name="kopf"
@@ -36,3 +36,8 @@ def test_newest(lab):
     kube.eventually("widget/one", exists=False, within="10s", name="widget-goes")
     kube.create(WIDGET)
     kube.eventually("widget/one", ".status.size", equals=1, within="10s", name="namesake-is-handled")
+
+
+@pytest.mark.explore
+def test_newest_with_a_status_subresource(lab):
+    widget_is_made_and_resized(lab, "1.45.2", definition=widget_crd_with_status())
