@@ -119,4 +119,9 @@ def _await_definitions(client: Client, name: str) -> None:
         poll(is_established, _TIMEOUT, lambda: f"The apiserver did not take up a new CRD within {_TIMEOUT}s.")
     finally:
         client.connection.request("DELETE", path)
+    try:  # it has no objects, and the apiserver's own clean-up can lose track of it for minutes
+        client.connection.request("PATCH", path, {"metadata": {"finalizers": None}}, headers=MERGE_PATCH)
+    except ApiError as error:
+        if error.status != 404:
+            raise
     poll(lambda: not client.find(path), _TIMEOUT, lambda: f"The apiserver did not delete a CRD within {_TIMEOUT}s.")

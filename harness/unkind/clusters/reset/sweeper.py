@@ -117,7 +117,10 @@ class Sweeper:
             await self._request("PATCH", path, {"spec": spec}, MERGE_PATCH)
 
     async def _finish_off(self, path: str, name: str) -> None:
-        """The apiserver can lose track of a terminating CRD. That takes no new objects, so an empty one may go."""
+        """A terminating CRD takes no new objects, so an empty one may go.
+
+        The apiserver's clean-up drops it until the next resync if a retry conflicts with its own write of a condition.
+        """
         is_overdue = time.monotonic() - self._deleted_at.setdefault(name, time.monotonic()) > _PATIENCE
         if is_overdue and (resource := self._plane.discovery.preferred.get(name)):
             listing = await self._request("GET", self._as_stored(resource).path(), None, METADATA_ONLY)
