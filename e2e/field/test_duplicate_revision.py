@@ -1,5 +1,6 @@
 """Behind a late ControllerRevision watch, two templates of one StatefulSet both stay revision 1."""
 
+import time
 from functools import partial
 
 import pytest
@@ -15,9 +16,12 @@ def update(lab, kind, *trouble):
     kube = lab.cluster(kubernetes=RELEASE)
     manager = kube.component("kube-controller-manager")
     injections = [manager.inject(fault) for fault in trouble]
-    for count, edition in enumerate("ab", 1):
-        kube.apply(workload(kind, "db", edition=edition))
-        kube.eventually("controllerrevisions", count=count)
+    kube.apply(workload(kind, "db", edition="a"))
+    kube.eventually("controllerrevisions", count=1)
+    # Equal numbers are sorted by the second of their making, then by name. If the newer sorts first, it is renumbered.
+    time.sleep(1)
+    kube.apply(workload(kind, "db", edition="b"))
+    kube.eventually("controllerrevisions", count=2)
     for injection in injections:
         injection.heal()
     lab.settle()
