@@ -1,12 +1,11 @@
 """Released operators, installed from what they ship, on an ordinary day."""
 
-from pathlib import Path
-
 import pytest
 import yaml
+from daskclusters import WORKERS, dask_cluster, install_dask
 from multikueue import are_active, job, queues
 from objects import pod_spec
-from releases import OPERATORS, go_operator, python_with
+from releases import OPERATORS, go_operator
 
 pytestmark = pytest.mark.explore
 
@@ -74,14 +73,7 @@ def test_jobset(lab):
 
 
 def test_dask(lab):
-    python = python_with("dask-kubernetes==2026.3.0")
-    [chart] = Path(python).parents[1].glob("lib/*/site-packages/dask_kubernetes/operator/deployment/helm/*/")
-    kube = lab.cluster()
-    kopf = [python, "-m", "kopf", "run", "-m", "dask_kubernetes.operator.controller"]  # the image's entry point
-    operator = lab.install(chart, kube, command=kopf, namespace="dask")
-    operator.wait_for_request(verb="watch", resource="daskclusters")
+    kube, _ = install_dask(lab)
     lab.explore_from_here()
-    service = {"selector": {"dask.org/component": "scheduler"}, "ports": [{"name": "tcp-comm", "port": 8786}]}
-    spec = {"scheduler": {"spec": pod_spec(), "service": service}, "worker": {"replicas": 2, "spec": pod_spec()}}
-    kube.apply({"apiVersion": "kubernetes.dask.org/v1", "kind": "DaskCluster", "metadata": {"name": "a"}, "spec": spec})
-    kube.eventually("deployments", selector="dask.org/component=worker", count=2, within="15s", name="it-has-workers")
+    kube.apply(dask_cluster())
+    kube.eventually("deployments", selector=WORKERS, count=2, within="15s", name="it-has-workers")

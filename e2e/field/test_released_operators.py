@@ -1,30 +1,19 @@
 """Released operators, installed from what they ship, each doing its work through a fault."""
 
-from pathlib import Path
-
 import pytest
-from objects import pod_spec
-from releases import go_operator, python_with
+from daskclusters import WORKERS, dask_cluster, install_dask
+from releases import go_operator
 
 from unkind import ApiError, faults
 
 
 def test_dask_makes_its_workers_although_it_crashes(lab):
-    python = python_with("dask-kubernetes==2026.3.0")
-    [chart] = Path(python).parents[1].glob("lib/*/site-packages/dask_kubernetes/operator/deployment/helm/*/")
-    kube = lab.cluster()
-    kopf = [python, "-m", "kopf", "run", "-m", "dask_kubernetes.operator.controller"]  # the image's entry point
-    operator = lab.install(chart, kube, command=kopf, namespace="dask", values={"workerAllocation": {"size": 1}})
-    service = {"selector": {"dask.org/component": "scheduler"}, "ports": [{"name": "tcp-comm", "port": 8786}]}
-    spec = {"scheduler": {"spec": pod_spec(), "service": service}, "worker": {"replicas": 2, "spec": pod_spec()}}
-    workers = "dask.org/component=worker"
-    kube.always("two-workers", "deployments", selector=workers, count={"max": 2})
+    kube, operator = install_dask(lab, workerAllocation={"size": 1})
+    kube.always("two-workers", "deployments", selector=WORKERS, count={"max": 2})
 
-    with operator.inject(faults.crash_after(verb="create", resource="services")):
-        kube.apply(
-            {"apiVersion": "kubernetes.dask.org/v1", "kind": "DaskCluster", "metadata": {"name": "a"}, "spec": spec}
-        )
-        kube.eventually("deployments", selector=workers, count=2, within="60s")
+    with operator.inject(faults.crash_after(verb="create", resource="deployments", nth=2)):  # the first worker's
+        kube.apply(dask_cluster())
+        kube.eventually("deployments", selector=WORKERS, count=2, within="60s")
 
 
 @pytest.mark.slow
