@@ -92,7 +92,8 @@ def test_a_missing_certificate_matters_only_where_a_ca_is_needed():
     plain = thing(*CRD, "a", blank, spec={"conversion": {"strategy": "None"}})
     assert replaced(plain) == [plain]
     with pytest.raises(UsageError, match=r"MutatingWebhookConfiguration a .* does not have.*replacements"):
-        replaced(webhooks(blank))
+        replaced(webhooks(blank), certificate())
+    assert replaced(webhooks(blank)) == [webhooks(blank)]  # as JobSet ships, which does not use cert-manager
     with pytest.raises(UsageError, match="Did you mean 'ops/serving'"):
         replaced(webhooks({"cert-manager.io/inject-ca-from": "op/serving"}), certificate())
 

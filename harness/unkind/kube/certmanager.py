@@ -179,6 +179,8 @@ def _injected(obj: Object, certificates: dict[str, Object], secrets: dict[str, O
     about = f"The {obj['kind']} {obj['metadata'].get('name')} takes its CA from the {kind} '{named}' ({annotation})"
     if named not in known:
         is_blank = "$(" in str(named) or "CERTIFICATE_NAME" in str(named)
+        if is_blank and not certificates:  # left over from a scaffold, in an operator that makes its own certificate
+            return obj
         cure = "Turn on the kustomization's replacements for cert-manager." if is_blank else suggest(named, known)
         raise UsageError(f"{about}, which the source does not have. {cure}")
     text = (known[named].get("stringData") or {}).get("ca.crt")
