@@ -9,7 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import configmap
+from support import configmap, crd
 from webhooks import CONFIGURATION, GADGETS, gadget
 
 from unkind import ApiError, faults
@@ -143,6 +143,9 @@ def test_services_lead_to_their_pod_until_the_run_ends(lab, kube, server, tmp_pa
     links.await_use([hooks])
     assert "op" in run.expected_to_work  # nobody has called a webhook
     assert f"conversion webhook of {gadgets['metadata']['name']} has no certificate" in links.obstacle(objects)
+    single = crd("Single")  # as JobSet ships its CRD: with one version, and a conversion that never gets a caBundle
+    single["spec"]["conversion"] = GADGETS["spec"]["conversion"]
+    assert links.obstacle(kube.apply(single)) is None
     trust(gadgets, gadgets["spec"]["conversion"]["webhook"]["clientConfig"], authority.certificate)
     poll(lambda: not links.obstacle(objects), 30, lambda: links.obstacle(objects))
     links.await_use(objects)

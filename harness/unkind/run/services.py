@@ -20,7 +20,7 @@ from unkind.proxy.tap import Tap
 from unkind.proxy.tunnel import Traffic
 from unkind.proxy.webhook import Interceptor, Server
 from unkind.proxy.webhook_tls import Keyring
-from unkind.run.callouts import API_SERVICE, CONFIGURATIONS, await_use, stored, webhooks_of
+from unkind.run.callouts import API_SERVICE, CONFIGURATIONS, DEFINITION, await_use, stored, webhooks_of
 from unkind.run.cluster import RecordedCluster
 from unkind.run.context import RunContext
 from unkind.run.reviews import ReviewLog
@@ -191,6 +191,8 @@ class ServiceLinks:
         if resource.kind == API_SERVICE:
             reason = self._is_led(obj["spec"]) and (self._silence(obj["spec"]) or self._absence(resource, obj))
             return f"the APIService {name} {reason}" if reason else None
+        if resource.kind == DEFINITION and len(obj["spec"]["versions"]) == 1:
+            return None  # nothing is ever converted, so its webhook need not work
         for webhook in webhooks_of(obj):
             if self._is_led(config := webhook.get("clientConfig") or {}) and (reason := self._silence(config)):
                 which = f"webhook {webhook['name']}" if "name" in webhook else "conversion webhook"
