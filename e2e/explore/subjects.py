@@ -50,7 +50,10 @@ PLANTED = {
         "gives-up": ("is-copied|copy-", ONE("kube-apiserver: kill")),
     },
     "pool": {
-        "stale-own-write": ("never-overfull", ONE("hold-watch on resource=secrets")),
+        "stale-own-write": (
+            "never-overfull",
+            r"^(pool: lose-response .*\+ )?pool: hold-watch on resource=secrets[^+]*$",
+        ),
         "unsynced-cache": ("never-overfull", r"crash-after .*\+ .*hold-request on verb=list resource=secrets"),
     },
     "launcher": {
