@@ -7,9 +7,11 @@ from exploring import baseline_of, place, pods, subject_in
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unkind.explore.plans import Plan
+from unkind import faults
+from unkind.explore.plans import Plan, Strike
 from unkind.explore.state import Place, end_state
 from unkind.explore.symptoms import symptoms
+from unkind.explore.trial import Result, Trial
 from unkind.model.events import Change
 from unkind.model.history import History
 from unkind.scenario.scenario import Scenario
@@ -124,3 +126,18 @@ def test_what_was_made_for_a_deleted_owner_counts_only_while_it_is_there(order, 
         history.add(Change(**where, action=action, revision=revision, load=lambda seq, obj=obj: obj))
     seen = end_state(history).get("main pods ", Place())
     assert (seen.created, len(seen.objects)) == (created, left)
+
+
+@pytest.mark.parametrize(
+    ("manager", "owners", "through_move", "count"),
+    [("unkind", [], 2, 0), ("unkind", [], 0, 2), ("operator", [], 2, 2), ("unkind", [{"uid": "gone"}], 2, 2)],
+)
+def test_a_subject_that_runs_ahead_may_keep_a_pod_that_the_baseline_preempts(manager, owners, through_move, count):
+    history = History()
+    pod = {"metadata": {"name": "low", "managedFields": [{"manager": manager}], "ownerReferences": owners}}
+    where = {"cluster": "main", "resource": "pods", "namespace": "default", "name": "low", "uid": "low"}
+    history.add(Change(**where, action="ADDED", revision=1, load=lambda seq: pod))
+    state = end_state(history) | place(SLICES, objects={"for-low": {}})
+    seen = symptoms(baseline_of(place(objects={}, created=1, deleted=1)), state, 0)
+    plan = Plan(Strike("scheduler", faults.hold_watch(resource="pods"), 1, through_move))
+    assert len(Trial(plan, Result(fired=1, symptoms=seen)).symptoms) == count

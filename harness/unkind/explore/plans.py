@@ -16,7 +16,7 @@ from unkind.run.targets import WEBHOOK, sort_of
 
 _LENGTHS = (1.0, 0.3, 0.1)  # to which a fault is shortened, one after the other
 # A test that runs ahead has another past, and what it would have waited for may not hold.
-_AHEAD = {Sort.CHECK, Sort.MISSING, Sort.SECOND, Sort.SKIPPED, Sort.STALE_COUNT, Sort.FIELD}
+_AHEAD = {Sort.CHECK, Sort.SPARED, Sort.MISSING, Sort.SECOND, Sort.SKIPPED, Sort.STALE_COUNT, Sort.FIELD}
 _ON_A_LOST_NODE = {Sort.SECOND, Sort.LOST, Sort.SKIPPED, Sort.STALE_COUNT, Sort.FIELD}
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from unkind.checks.limits import born_orphans
 from unkind.clusters.simulated.fleet import is_operators
 from unkind.explore.moments import Moments
+from unkind.kube.applying import APPLIER
 from unkind.kube.client import CRDS
 from unkind.model.calls import CHATTER
 from unkind.model.events import Change
@@ -37,6 +38,7 @@ class Place:
     deleted: int = 0
     objects: dict[str, Fields] = field(default_factory=dict)  # by name
     terminating: list[str] = field(default_factory=list)
+    subjects_own: list[str] = field(default_factory=list)  # made by the subject itself, with no owner
     has_changed: bool = True
     births: list[int] = field(default_factory=list)  # the moves in which its objects were created, in order
     losses: Counter[str] = field(default_factory=Counter)  # how often an object of each name was deleted
@@ -118,7 +120,13 @@ def _place(changes: list[Change], moments: Moments, redact: Callable[[Object], O
         obj = redact(change.object)
         place.objects[name] = _fields(obj)
         place.terminating += [name] * ("deletionTimestamp" in obj["metadata"])
+        place.subjects_own += [name] * _is_subjects_own(obj)
     return place
+
+
+def _is_subjects_own(obj: Object) -> bool:
+    managers = (entry.get("manager") for entry in obj["metadata"].get("managedFields") or [])
+    return APPLIER in managers and not obj["metadata"].get("ownerReferences")
 
 
 def _fields(obj: Object) -> Fields:

@@ -21,6 +21,7 @@ class Sort(Enum):
     CHECK = auto()  # one of the subject's own, or an assertion
     DEATH = auto()
     LOOP = auto()
+    SPARED = auto()  # the subject's own object, which the baseline's controllers delete
     EXTRA = auto()
     STUCK = auto()
     MISSING = auto()
@@ -64,7 +65,9 @@ def end_state_symptoms(baseline: Baseline, state: dict[str, Place]) -> list[Symp
         elif count > wanted and len(state[name].terminating) > len(expected.terminating if expected else ()):
             found.append(_eventually(f"stuck finalizer on {describe(name)}", Sort.STUCK, name, count=wanted))
         elif count > wanted:
-            found.append(_eventually(f"orphaned or extra {describe(name)}", Sort.EXTRA, name, count=wanted))
+            spared = set(state[name].subjects_own) - set(expected.objects if expected else ())
+            sort = Sort.SPARED if len(spared) >= count - wanted else Sort.EXTRA
+            found.append(_eventually(f"orphaned or extra {describe(name)}", sort, name, count=wanted))
         elif expected and seen:
             found += _field_symptoms(baseline, name, expected, seen)
     return [each for each in found if each.name not in baseline.dismissed]

@@ -31,7 +31,10 @@ class Trial:
     @property
     def symptoms(self) -> list[Symptom]:
         """Without those that its faults would bring on a correct controller too."""
-        return [each for each in self.result.symptoms if self.result.fired and each.sort not in self.plan.excuses]
+        excuses = self.plan.excuses
+        if Sort.SPARED in excuses & {each.sort for each in self.result.symptoms}:
+            excuses.add(Sort.EXTRA)  # what was made for the spared object
+        return [each for each in self.result.symptoms if self.result.fired and each.sort not in excuses]
 
     @property
     def outcome(self) -> str:
