@@ -6,12 +6,25 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from subjects import subjects
 
 HERE = Path(__file__).parent
 ROW = "{:<33}{:<8}{:>9}{:>9}  {}"
+
+
+def wait(process, subject, summary):
+    """Released software has other bugs too, so it is explored until the known one shows, and not until the first."""
+    while process.poll() is None:
+        may_end = subject.is_buggy and not subject.planted and summary.exists()
+        if may_end and subject.agrees_with(json.loads(summary.read_text()).get("findings", [])):
+            process.terminate()
+            process.wait()
+            return 1
+        time.sleep(1)
+    return process.returncode
 
 
 def explore(subject, options):
@@ -22,12 +35,12 @@ def explore(subject, options):
     command += ["--backend", options.backend, "--jobs", options.jobs]
     command += ["--patience=5s"] if subject.planted else []  # a planted bug never mends itself
     # A bug may lie in any shard, so a buggy subject is always explored whole.
-    command += (
-        ["--first", "--budget=10m"] if subject.is_buggy else ["--budget", options.budget, "--shard", options.shard]
-    )
+    command += ["--budget=10m"] if subject.is_buggy else ["--budget", options.budget, "--shard", options.shard]
+    command += ["--first"] if subject.planted else []
     with log.open("w") as output:
         environment = os.environ | {"PLANTED_BUG": subject.planted}
-        code = subprocess.run(command, env=environment, stdout=output, stderr=output).returncode
+        with subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process:
+            code = wait(process, subject, out / "summary.json")
     if code not in (0, 1) or not (out / "summary.json").exists():
         print(ROW.format(subject.name, "NO", "", "", f"exit code {code}: see {log}"), flush=True)
         return False
