@@ -49,3 +49,26 @@ def test_scheduler(lab):
     kube.eventually("pod/second", ".status.phase", equals="Running", within="10s", name="second-runs")
     kube.apply(pod("urgent", cpu="2", priorityClassName="high"))
     kube.eventually("pod/urgent", ".status.phase", equals="Running", within="10s", name="urgent-preempts")
+
+
+def test_scheduler_with_constraints(lab):
+    kube = lab.cluster(kubernetes=NEWEST)
+    kube.component("kube-scheduler")
+    lab.explore_from_here()
+
+    def waits(name):
+        kube.eventually(f"pod/{name}", ".status.conditions[0].reason", equals="Unschedulable", name=f"{name}-waits")
+
+    def runs(name):
+        kube.eventually(f"pod/{name}", ".status.phase", equals="Running", within="10s", name=f"{name}-runs")
+
+    beside = [{"labelSelector": {"matchLabels": {"role": "db"}}, "topologyKey": "kubernetes.io/hostname"}]
+    kube.apply(pod("web", affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": beside}}))
+    waits("web")
+    kube.apply(pod("db", nodeSelector={"disk": "fast"}, schedulingGates=[{"name": "unkind.test/gate"}]))
+    kube.patch("pod/db", {"spec": {"schedulingGates": None}})
+    waits("db")
+    kube.patch(f"node/{kube.nodes[0]}", {"metadata": {"labels": {"disk": "fast"}}})
+    runs("db")
+    kube.patch("pod/db", {"metadata": {"labels": {"role": "db"}}})
+    runs("web")
