@@ -1,18 +1,19 @@
 """One subject with and without `explore_from_here`, for `make bench`. This release does not make two heads."""
 
 import pytest
-from releases import OPERATORS
-from test_operators import install, ray_is_ready
+from releases import OPERATORS, go_operator
 
 pytestmark = pytest.mark.explore
 
 
 def create_a_cluster(lab, after_set_up):
-    kube, operator = install(lab, "kuberay", "v1.4.0")
+    program, module = go_operator("kuberay", "v1.4.0")
+    kube = lab.cluster()
+    operator = lab.install(module / "config/default", kube, command=[program])
     operator.wait_for_request(verb="watch", resource="pods")
     after_set_up()
     kube.apply(OPERATORS / "raycluster.yaml")
-    ray_is_ready(kube)
+    kube.eventually("raycluster/sample", ".status.state", equals="ready", within="10s", name="cluster-is-ready")
 
 
 def test_whole(lab):
