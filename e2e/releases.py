@@ -56,6 +56,13 @@ def go_operator(name, version):
     return entry / name, entry / "module"
 
 
+def install_go_operator(lab, name, version):
+    """A cluster, and the operator installed on it from its own `config/default`."""
+    program, module = go_operator(name, version)
+    kube = lab.cluster()
+    return kube, lab.install(module / "config/default", kube, command=[program])
+
+
 def python_with(*requirements):
     """The Python of an environment that has these packages, as in `python_with("kopf==1.42.1")`."""
     base = Path(sys.executable).resolve()

@@ -1,15 +1,13 @@
 """One subject with and without `explore_from_here`, for `make bench`. This release does not make two heads."""
 
 import pytest
-from releases import OPERATORS, go_operator
+from releases import OPERATORS, install_go_operator
 
 pytestmark = pytest.mark.explore
 
 
 def create_a_cluster(lab, after_set_up):
-    program, module = go_operator("kuberay", "v1.4.0")
-    kube = lab.cluster()
-    operator = lab.install(module / "config/default", kube, command=[program])
+    kube, operator = install_go_operator(lab, "kuberay", "v1.4.0")
     operator.wait_for_request(verb="watch", resource="pods")
     after_set_up()
     kube.apply(OPERATORS / "raycluster.yaml")

@@ -5,15 +5,9 @@ import yaml
 from daskclusters import WORKERS, dask_cluster, install_dask
 from multikueue import are_active, job, queues
 from objects import pod_spec
-from releases import OPERATORS, go_operator
+from releases import OPERATORS, install_go_operator
 
 pytestmark = pytest.mark.explore
-
-
-def install(lab, name, release):
-    program, module = go_operator(name, release)
-    kube = lab.cluster()
-    return kube, lab.install(module / "config/default", kube, command=[program])
 
 
 def ray_is_ready(kube, name="cluster-is-ready"):
@@ -21,7 +15,7 @@ def ray_is_ready(kube, name="cluster-is-ready"):
 
 
 def test_kuberay_1_5_0(lab):
-    kube, operator = install(lab, "kuberay", "v1.5.0")
+    kube, operator = install_go_operator(lab, "kuberay", "v1.5.0")
     operator.wait_for_request(verb="watch", resource="pods")
     lab.explore_from_here()
     kube.apply(OPERATORS / "raycluster.yaml")
@@ -29,7 +23,7 @@ def test_kuberay_1_5_0(lab):
 
 
 def test_kuberay(lab):
-    kube, operator = install(lab, "kuberay", "v1.8.0")
+    kube, operator = install_go_operator(lab, "kuberay", "v1.8.0")
     operator.wait_for_request(verb="watch", resource="pods")
     lab.explore_from_here()
     ray = yaml.safe_load((OPERATORS / "raycluster.yaml").read_text())
@@ -46,7 +40,7 @@ def test_kuberay(lab):
 
 
 def test_kueue(lab):
-    kube, _ = install(lab, "kueue", "v0.17.8")
+    kube, _ = install_go_operator(lab, "kueue", "v0.17.8")
     kube.apply(queues("1"))
     kube.eventually("clusterqueues", are_active)
     lab.explore_from_here()
@@ -61,7 +55,7 @@ def test_kueue(lab):
 
 
 def test_jobset(lab):
-    kube, _ = install(lab, "jobset", "v0.12.0")
+    kube, _ = install_go_operator(lab, "jobset", "v0.12.0")
     lab.explore_from_here()
     template = {"spec": {"backoffLimit": 0, "template": {"spec": pod_spec(restartPolicy="Never")}}}
     spec = {"failurePolicy": {"maxRestarts": 3}, "replicatedJobs": [{"name": "work", "template": template}]}

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 import yaml
-from releases import OPERATORS, go_operator
+from releases import OPERATORS, install_go_operator
 
 from unkind import faults
 
@@ -16,9 +16,7 @@ RELEASE = "v1.8.0"
 
 
 def add_a_worker(lab, fault):
-    program, module = go_operator("kuberay", RELEASE)
-    kube = lab.cluster()
-    operator = lab.install(module / "config/default", kube, command=[program])
+    kube, operator = install_go_operator(lab, "kuberay", RELEASE)
     ray = yaml.safe_load((OPERATORS / "raycluster.yaml").read_text())
     workers = {"groupName": "small", "replicas": 0, "minReplicas": 0, "maxReplicas": 1}
     ray["spec"]["workerGroupSpecs"] = [ray["spec"]["headGroupSpec"] | workers]

@@ -3,7 +3,7 @@
 from functools import partial
 
 import pytest
-from releases import OPERATORS, go_operator
+from releases import OPERATORS, install_go_operator
 
 from unkind import faults
 
@@ -12,9 +12,7 @@ pytestmark = pytest.mark.slow
 
 
 def create_a_cluster(lab, release):
-    program, module = go_operator("kuberay", release)
-    kube = lab.cluster()
-    operator = lab.install(module / "config/default", kube, command=[program])
+    kube, operator = install_go_operator(lab, "kuberay", release)
     operator.wait_for_request(verb="watch", resource="pods")
     kube.always("one-head", "pods", selector="ray.io/node-type=head", count={"max": 1})
     operator.inject(faults.lose_response(504, verb="create", resource="pods"))
